@@ -72,7 +72,7 @@ class Ensemble:
         self._checkpoints.pop(key, None)
         self._weights[key] = done.weights
         self._members[key] = done.scores[columns].to_numpy()
-        self._tables.setdefault(fold, done.scores[_KEYS])
+        self._tables.setdefault(fold, done.scores[_KEYS].copy())
         self.manifest.parameters = max(self.manifest.parameters, done.parameters)
         members = [(fold, member) for member in range(self.settings.members)]
         if all(member in self._members for member in members):
