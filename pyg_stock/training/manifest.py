@@ -64,6 +64,7 @@ class Manifest(pydantic.BaseModel):
         stand_in_groups: Whether ``groups.parquet`` takes the place of the market's industries.
         folds: The first and last date of each fold's ``train``, ``valid`` and ``test``.
         symbols: Each fold's training stocks, in the order of their slots.
+        reading: The ``columns``, ``date_format`` and ``decimal`` that the data was read with.
     """
 
     kind: Literal["pyg-stock run"] = "pyg-stock run"
@@ -78,6 +79,7 @@ class Manifest(pydantic.BaseModel):
     features: tuple[str, ...]
     market: MarketStamp
     symbols: list[tuple[str, ...]]
+    reading: dict[str, str | dict[str, str]] = {}
 
     @classmethod
     def read(cls, folder: Path) -> Self:
