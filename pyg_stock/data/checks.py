@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from pyg_stock.data.adjustment import complete_factor
 from pyg_stock.data.bars import Bars, compact, weekday
 from pyg_stock.data.caveats import SPLIT_GAP_DAYS, looks_like_split
 from pyg_stock.data.findings import Log
@@ -16,8 +17,8 @@ def clean(bars: Bars, log: Log) -> Bars:
     """Mask the values that cannot be right, and refuse what masking would only hide."""
     bars = bars.drop(_bad_closes(bars, log))
     _mask_not_positive(bars, log)
-    unsafe = _mask_outside_range(bars, log) | _fill_factor(bars, log)
-    return bars.drop(unsafe)
+    bars = bars.drop(_mask_outside_range(bars, log))
+    return complete_factor(bars, log)
 
 
 def _bad_closes(bars: Bars, log: Log) -> np.ndarray:
@@ -112,49 +113,6 @@ def _usual(bars: Bars, where: np.ndarray) -> np.ndarray:
         return np.zeros_like(where)
     total = np.bincount(bars.stock, minlength=len(bars.symbols))
     return where & ((marked >= 10) & (3 * marked >= total))[bars.stock]
-
-
-def _fill_factor(bars: Bars, log: Log) -> np.ndarray:
-    """Give every bar an adjustment factor; return the bars for which that is a guess too far."""
-    factor = bars.values.get("adj_factor")
-    if factor is None or not (missing := np.isnan(factor)).any():
-        return np.zeros(len(bars), dtype=bool)
-    message = "Bars without an adjustment factor take their stock's last one, or else 1."
-    log.add("missing_adj_factor", "masked", message, *bars.found(missing))
-    stocks = pd.Series(factor).groupby(bars.stock)
-    filled = stocks.ffill().to_numpy()
-    unknown = np.isnan(filled)
-    # Where a stock's factors start late, they go on from the 1 that its earlier bars took.
-    late = np.isin(bars.stock, bars.stock[unknown])
-    factor[:] = np.where(unknown, 1, filled / np.where(late, stocks.transform("first"), 1))
-    last_close = pd.Series(np.where(missing, np.nan, bars.values["close"]))
-    last_close = last_close.groupby(bars.stock).ffill().to_numpy()
-    gap = missing & ~np.roll(missing, 1)
-    split = gap & looks_like_split(bars.values["close"] / last_close)
-    unsafe = missing & np.isin(gap.cumsum(), gap.cumsum()[split]) & ~unknown
-    message = "Bars that seem to follow a split but have no adjustment factor are left out."
-    log.add("split_without_factor", "masked", message, *bars.found(unsafe, "close"))
-    return unsafe
-
-
-def check_factor(bars: Bars, log: Log, doubtful: bool) -> None:
-    """Find a factor that makes jumps instead of removing them; refuse it if its name is vague."""
-    if "adj_factor" not in bars.values:
-        return
-    close, factor = bars.values["close"], bars.values["adj_factor"]
-    rows = np.flatnonzero((factor != np.roll(factor, 1)) & ~bars.starts())
-    step = np.log(factor[rows] / factor[rows - 1])
-    rows, step = rows[abs(step) > 0.15], step[abs(step) > 0.15]
-    jumps = rows[abs(np.log(close[rows] / close[rows - 1]) + step) > 0.7 * abs(step)]
-    if 2 * len(jumps) > len(rows):
-        log.add(
-            "factor_makes_jumps",
-            "refused" if doubtful else "warning",
-            "Multiplying by this factor makes the prices jump. If they are already adjusted, "
-            "pass --column applied_factor=NAME; if it divides them, --column adj_divisor=NAME.",
-            len(jumps),
-            (bars.example(row, "close", "adj_factor") for row in jumps),
-        )
 
 
 def drop_thin_days(bars: Bars, log: Log) -> Bars:

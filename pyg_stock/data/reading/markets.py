@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import checks
+from pyg_stock.data.adjustment import check_factor
 from pyg_stock.data.bars import Bars
 from pyg_stock.data.market import BAR_FIELDS, Market
 from pyg_stock.data.reading.folders import Contents, contents
@@ -120,7 +121,7 @@ def read_bars(found: Contents, reader: Reader, dtype: type) -> Bars:
     del parts
     with np.errstate(all="ignore"):
         bars = checks.clean(bars, reader.log)
-        checks.check_factor(bars, reader.log, prices.vague_factor)
+        check_factor(bars, reader.log, prices.vague_factor)
     if not len(bars):
         raise UserError(f"{what} has no row with a date and a positive close.")
     return bars

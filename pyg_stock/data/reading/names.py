@@ -62,6 +62,10 @@ PRICES = {
         back adjust factor, 复权因子, 后复权因子""",
     "factor": "factor",
     "adj_divisor": "cfacpr, dlycumfacpr, ajexdi",
+    # China's previous close, and its change from that. Other exchanges do not adjust theirs.
+    "ex_rights_price": """ex rights price, pre close, s dq preclose, 前收盘, 前收盘价, 昨收,
+        昨收盘, 昨收价""",
+    "ex_rights_change": "涨跌额",
     "limit_up": "limit up, up limit, high limit, upper limit, s dq limit, 涨停价, upper circuit",
     "limit_down": """limit down, down limit, low limit, lower limit, s dq stopping, 跌停价,
         lower circuit""",
@@ -71,9 +75,9 @@ PRICES = {
 }
 EXTRAS = """change, chg, change pct, pct change, pct chg, percent change, change percent,
     p change, price change, net change, change over time, change rate, var, variation,
-    variación, variazione, zmiana, zm, veränderung, änderung, fark, изм, pre close, prev close,
+    variación, variazione, zmiana, zm, veränderung, änderung, fark, изм, prev close,
     previous close, prev cl, prvs clsg pric, prev close price, last close, vortag,
-    s dq preclose, s dq adjpreclose, s dq change, s dq pctchange, ch previous cls price,
+    s dq adjpreclose, s dq change, s dq pctchange, ch previous cls price,
     ch last traded price, last pric, last traded price, sttlm pric, market cap, mkt cap,
     market value, total mv, circ mv, dlycap, open int, open interest, oi, opn intrst,
     chng in opn intrst, turn, turnover rate, turnover ratio, swing, amplitude,
@@ -90,9 +94,8 @@ EXTRAS = """change, chg, change pct, pct change, pct chg, percent change, change
     shrcd, exchcd, siccd, hsiccd, naics, iid, trfd, fin instrm id, new brd lot qty, biz dt,
     strk pric, undrlyg pric, sc group, tdcloindi, id, index, level 0, row, year, month, weekday,
     dretwd, dretnd, adjprcnd, dsmvosd, dsmvtll, markettype, trdsta, tickvol, spread,
-    currency, exchange, industry, sector, 涨跌, 涨跌幅, 涨跌额, 涨幅, 振幅, 换手, 换手率,
-    前收盘, 前收盘价, 昨收, 昨收盘, 昨收价, 总市值, 流通市值, 总股本, 流通股本, 成交笔数,
-    成交次数, 持仓量, 序号, 行业, 変化率, 변동"""
+    currency, exchange, industry, sector, 涨跌, 涨跌幅, 涨幅, 振幅, 换手, 换手率,
+    总市值, 流通市值, 总股本, 流通股本, 成交笔数, 成交次数, 持仓量, 序号, 行业, 変化率, 변동"""
 # Columns that tell the future would leak if they were taken for features.
 LABELS = re.compile(
     r"(?:label|target|y)\d*d?$|.*(?:fwd|forward|future|next|tomorrow).*(?:ret|close|open|price)"

@@ -74,7 +74,7 @@ def list_files(source: str | os.PathLike[str]) -> list[File]:
         if root.is_dir():
             paths = []
             for folder, inner, names in os.walk(root):
-                inner[:] = [name for name in inner if not name.startswith(".")]
+                inner[:] = [name for name in inner if not _is_aside(Path(folder, name))]
                 paths += [Path(folder, name) for name in names if _is_table(PurePath(name))]
                 require_within(len(paths), "files", str(root))
     files = []
@@ -91,6 +91,11 @@ def list_files(source: str | os.PathLike[str]) -> list[File]:
 
 def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
+
+
+def _is_aside(folder: Path) -> bool:
+    """A hidden folder, or a run that was saved among the prices it was trained on."""
+    return folder.name.startswith(".") or (folder / "run.json").is_file()
 
 
 def _is_table(path: PurePath) -> bool:

@@ -20,7 +20,8 @@ _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|$)")
 
 
 def text_table(name: str, data: bytes, request: Request) -> Table:
-    # Tables of digits look like noise to the library: it would reject them, or rank UTF-8 second.
+    # Tables of digits look like noise to the library: it would reject them, and its best() takes
+    # some valid UTF-8 for GBK.
     readings = charset_normalizer.from_bytes(
         data, cp_isolation=ENCODINGS, threshold=1e3, preemptive_behaviour=False
     )

@@ -33,6 +33,7 @@ def _adjustment(values: dict[str, np.ndarray]) -> list[str]:
         if f"adj_{name}" in values
     }
     applied, divisor = values.pop("applied_factor", None), values.pop("adj_divisor", None)
+    reference, change = values.pop("ex_rights_price", None), values.pop("ex_rights_change", None)
     if "close" not in values:
         values.update(adjusted)
         said += ["prices are adjusted; there is no quoted close"] * bool(adjusted)
@@ -49,6 +50,9 @@ def _adjustment(values: dict[str, np.ndarray]) -> list[str]:
         for name in values.keys() & {*PRICE_FIELDS, "limit_up", "limit_down"}:
             values[name] = _finite(values[name] / applied)
         said.append("prices were adjusted: quoted price = price / factor; volume is as written")
+    elif reference is not None or change is not None:
+        values["ex_rights_price"] = values["close"] - change if reference is None else reference
+        said.append("without an adj_factor, one is made where the previous close is ex-rights")
     return said
 
 

@@ -238,3 +238,20 @@ def test_qlib_folder(write, tmp_path):
     field("_qlib_prn", "close", 2, 7, 8)
     with pytest.raises(UserError, match=r"close\.day\.bin is damaged"):
         read_market(tmp_path)
+
+
+def test_a_run_saved_among_the_prices_is_not_read(write, tmp_path):
+    write(LONG.to_csv(), "all.csv")
+    write("{}", "run/run.json")
+    write(LONG.rename(columns={"close": "score_1"}).to_parquet(), "run/scores.parquet")
+    assert not assert_closes(tmp_path).notes
+
+
+def test_a_market_is_float32_whatever_it_was_read_from():
+    market = assert_closes(LONG.assign(volume=7, pe=1.5))
+    assert {v.dtype for v in (market.bars | market.features).values()} == {np.dtype("float32")}
+
+
+def test_valid_utf_8_is_never_taken_for_another_encoding(write):
+    rows = "".join(f"2024-01-{day:02d}|L’Oréal|£{day}.10\n" for day in range(2, 30))
+    assert set(read_prices(write("date|name|clôture\n" + rows))["symbol"]) == {"L’Oréal"}
