@@ -16,8 +16,8 @@ from pyg_stock.evaluation.backtest import run_backtest
 from pyg_stock.files import write_json
 from pyg_stock.models.registry import MODELS, model_class, model_name
 from pyg_stock.training.folder import RunFolder
+from pyg_stock.training.pool import describe
 from pyg_stock.training.run import Fitted
-from pyg_stock.training.schedule import describe
 from pyg_stock.training.settings import Settings, resolve_settings
 from pyg_stock.training.snapshots import damaged
 from pyg_stock.training.trading import trading_rule

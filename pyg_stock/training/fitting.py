@@ -1,23 +1,17 @@
 """Fitting one or many sets of settings on a market, in one pool of workers."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
-
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
-from pyg_stock.training.ensemble import Ensemble
-from pyg_stock.training.executors import Executor, start_executor
 from pyg_stock.training.folder import RunFolder
 from pyg_stock.training.manifest import MarketStamp
 from pyg_stock.training.plan import plan_run
-from pyg_stock.training.progress import Display
+from pyg_stock.training.pool import Display, Ensemble, Executor, Schedule, start_executor
 from pyg_stock.training.run import Fitted, load_run
-from pyg_stock.training.schedule import Schedule
 from pyg_stock.training.settings import Settings
 
 Outcomes = list[Fitted | Exception]
@@ -98,11 +92,11 @@ def queued_fits(
     with Display(progress) as display, ExitStack() as stack:
         schedule, executor = Schedule(list(settings), display, keep_going), None
         if ensembles := _unfinished(market, folders, schedule):
-            costs = [s for each in ensembles.values() for s in _rough_seconds(market, each)]
+            costs = [s for each in ensembles.values() for s in each.rough_seconds(market)]
             pool = start_executor(devices.pop(), workers, cluster, costs, scratch)
             executor = stack.enter_context(pool)
             for ensemble in ensembles.values():
-                _divide_budget(ensemble, 1 if summed_minutes else executor.slots)
+                ensemble.divide_budget(1 if summed_minutes else executor.slots)
             for key in dict.fromkeys(each.panel_key for each in ensembles.values()):
                 sharing = {n: each for n, each in ensembles.items() if each.panel_key == key}
                 _queue(sharing, market, stamp, executor, schedule)
@@ -142,25 +136,7 @@ def _queue(
     plan = panel = None
     for number, ensemble in sharing.items():
         with schedule.guard(number):
-            plan = plan or plan_run(market, ensemble.settings)
+            plan = plan or plan_run(market, ensemble.settings, ensemble.folds)
             panel = panel or executor.share(plan.panel)
             ensemble.begin(plan, market, stamp)
             schedule.add(number, ensemble, panel)
-
-
-def _divide_budget(ensemble: Ensemble, slots: int) -> None:
-    if minutes := ensemble.settings.minutes:
-        ensemble.seconds = 60 * minutes / math.ceil(len(ensemble.keys) / slots)
-
-
-def _rough_seconds(market: Market, ensemble: Ensemble) -> list[float]:
-    """For each job, a guess that is good enough to tell whether more processes would pay."""
-    settings, costs = ensemble.settings, []
-    for fold, _ in ensemble.keys:
-        days = ensemble.folds[fold].train
-        nodes = np.count_nonzero(market.mask[days.start : days.stop])
-        epoch = 4e-3 * len(days) / settings.days_per_step
-        epoch += nodes * (1e-4 if settings.features == "window" else 4e-6)
-        budget = 60 * (settings.minutes or math.inf)
-        costs.append(min(epoch * (settings.epochs + settings.pretrain_epochs), budget))
-    return costs

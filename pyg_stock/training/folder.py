@@ -14,7 +14,6 @@ import pandas as pd
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
 from pyg_stock.files import atomic_path, write_json
-from pyg_stock.training.jobs import Epoch
 from pyg_stock.training.manifest import MANIFEST, Manifest, MarketStamp, source_hash, storable
 from pyg_stock.training.run import (
     CHECKPOINTS,
@@ -88,12 +87,20 @@ class RunFolder:
     Args:
         resume: Go on with the run that the folder holds.
         overwrite: Replace it.
+        reading: The options for reading its data, which the run is to remember.
     """
 
-    def __init__(self, path: Path, resume: bool = False, overwrite: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path,
+        resume: bool = False,
+        overwrite: bool = False,
+        reading: dict[str, Any] | None = None,
+    ) -> None:
         if resume and overwrite:
             raise UserError("Give either --resume or --overwrite; not both.")
         self.path, self.resume, self.overwrite = path, resume, overwrite
+        self.reading = reading or {}
         self.earlier: Manifest | None = None
 
     def check(self, settings: Settings) -> None:
@@ -142,10 +149,10 @@ class RunFolder:
         path = snapshot_path(self.path, CHECKPOINTS, key)
         return Snapshot.read(path) if path.exists() else None
 
-    def save_epoch(self, key: Key, epoch: Epoch) -> None:
+    def save_epoch(self, key: Key, weights: Snapshot, checkpoint: Snapshot) -> None:
         # In this order, a checkpoint never has weights older than itself.
-        epoch.weights.write(snapshot_path(self.path, WEIGHTS, key))
-        epoch.checkpoint.write(snapshot_path(self.path, CHECKPOINTS, key))
+        weights.write(snapshot_path(self.path, WEIGHTS, key))
+        checkpoint.write(snapshot_path(self.path, CHECKPOINTS, key))
 
     def finish(
         self, manifest: Manifest, weights: dict[Key, Snapshot], scores: pd.DataFrame

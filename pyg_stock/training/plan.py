@@ -4,6 +4,8 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
+from torch import nn
 
 from pyg_stock.data import Market, Memberships, correlation_groups
 from pyg_stock.data.graph import Panel
@@ -30,18 +32,11 @@ class Plan:
     groups: Memberships | None
 
 
-def plan_run(market: Market, settings: Settings) -> Plan:
-    folds = plan_folds(market, settings)
+def plan_run(market: Market, settings: Settings, folds: list[Fold] | None = None) -> Plan:
+    """Compute the panel for ``folds``, which are by default those of :func:`plan_folds`."""
+    folds = folds or plan_folds(market, settings)
     for note in market.notes:
         warnings.warn(note, DataWarning, stacklevel=2)
-    nodes = (market.seasoned & market.universe(settings.universe)).sum(axis=1)
-    for fold in folds:
-        for name, rows in vars(fold).items():
-            if (most := nodes[rows.start : rows.stop].max()) < MIN_STOCKS:
-                raise UserError(
-                    f"Too few stocks: no day of the {name} period has more than {most} with "
-                    f"{MIN_BARS} bars behind them, and ranking needs {MIN_STOCKS}."
-                )
     groups = _stand_in_groups(market, settings, folds[0].train)
     panel = Panel.from_market(
         replace(market, industries=groups) if groups else market,
@@ -56,9 +51,33 @@ def plan_run(market: Market, settings: Settings) -> Plan:
 
 
 def plan_folds(market: Market, settings: Settings) -> list[Fold]:
-    """The folds, purged by the longest look-ahead of the labels and of the model."""
-    model = build_model(settings, available_features(market, settings.features), market.shape[1])
-    lookahead = max(settings.lag + max(settings.horizons), getattr(model, "future", 0))
+    """The purged folds, each of whose periods has enough stocks to rank."""
+    features = available_features(market, settings.features)
+    with torch.random.fork_rng([]):
+        model = build_model(settings, features, market.shape[1])
+    folds = _split(market, settings, days_ahead(model, settings))
+    nodes = count_nodes(market, settings)
+    for fold in folds:
+        for name, rows in vars(fold).items():
+            if (most := nodes[rows.start : rows.stop].max()) < MIN_STOCKS:
+                raise UserError(
+                    f"Too few stocks: no day of the {name} period has more than {most} with "
+                    f"{MIN_BARS} bars behind them, and ranking needs {MIN_STOCKS}."
+                )
+    return folds
+
+
+def days_ahead(model: nn.Module, settings: Settings) -> int:
+    """How far past a signal day training looks, for its labels or for the model's own loss."""
+    return max(settings.lag + max(settings.horizons), getattr(model, "future", 0))
+
+
+def count_nodes(market: Market, settings: Settings) -> np.ndarray:
+    """How many stocks can be scored on each day."""
+    return np.count_nonzero(market.seasoned & market.universe(settings.universe), axis=1)
+
+
+def _split(market: Market, settings: Settings, lookahead: int) -> list[Fold]:
     train, valid, test = (
         period_rows(market.dates, period) if period else None
         for period in (settings.train, settings.valid, settings.test)

@@ -3,12 +3,9 @@
 import pandas as pd
 
 from pyg_stock.data import Market
-from pyg_stock.evaluation.scores import KEYS, default_column
-from pyg_stock.training.replay import Replay, requested_rows
+from pyg_stock.evaluation.scores import KEYS
+from pyg_stock.training.replay import Replay, requested_rows, requested_score
 from pyg_stock.training.run import Fitted
-
-RANKING_HORIZON = 10
-"""The hold of the default backtest, so that the picks are the ones that it would buy."""
 
 
 def predict_scores(
@@ -27,8 +24,7 @@ def predict_scores(
     """
     replay = Replay(run, market)
     rows = requested_rows(market, dates) if dates else range(market.shape[0])[-1:]
-    columns = [f"score_{horizon}" for horizon in run.settings.horizons]
-    score = default_column(columns + ["prob_up"] * run.settings.trend, score, RANKING_HORIZON)
+    score = requested_score(run.settings, score, *["prob_up"] * run.settings.trend)
     replay.require_nodes(rows)
     replay.warn_about(rows)
     table = pd.concat(replay.scene(fold, days).scores() for fold, days in replay.by_fold(rows))

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,15 @@ from pyg_stock.data.graph import Panel, Sample
 from pyg_stock.data.graph.features import LOOKBACK
 from pyg_stock.data.splits import period_rows
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.evaluation.scores import default_column
 from pyg_stock.models import Forecast
+from pyg_stock.training.plan import count_nodes
 from pyg_stock.training.run import Fitted
 from pyg_stock.training.scoring import first_row_read, forecasts, score_days, score_table
 from pyg_stock.training.settings import Settings
+
+RANKING_HORIZON = 10
+"""The hold of the default backtest, so that the picks are the ones that it would buy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +81,7 @@ class Replay:
 
     def tested(self) -> np.ndarray:
         """The rows of the run's test days that have a stock to score, or else all such rows."""
-        rows = np.flatnonzero(self._nodes())
+        rows = np.flatnonzero(self._nodes)
         if not len(rows):
             self.require_nodes(range(self.market.shape[0]))
         period = self.market.rows(self.run.folds[0]["test"][0], self.run.folds[-1]["test"][1])
@@ -117,7 +123,7 @@ class Replay:
 
     def require_nodes(self, rows: range) -> None:
         market, universe = self.market, self.settings.universe
-        if self._nodes()[rows.start : rows.stop].any():
+        if self._nodes[rows.start : rows.stop].any():
             return
         day = f"{market.dates[rows[-1]]:%Y-%m-%d}"
         if market.seasoned[rows.start : rows.stop].any():
@@ -137,7 +143,7 @@ class Replay:
             warnings.warn(doubt, DataWarning, stacklevel=3)
 
     def _doubts(self, rows: range) -> Iterator[str]:
-        market, nodes, last = self.market, self._nodes(), rows[-1]
+        market, nodes, last = self.market, self._nodes, rows[-1]
         first = rows.start + int(np.argmax(nodes[rows.start : rows.stop] > 0))
         days = {row: f"{market.dates[row]:%Y-%m-%d}" for row in (first, last)}
         yield from market.notes
@@ -164,10 +170,9 @@ class Replay:
         if self.run.market.simulated and not market.simulated:
             yield f"The run learnt from simulated prices, which say nothing about {market.name}."
 
+    @cached_property
     def _nodes(self) -> np.ndarray:
-        """How many stocks can be scored on each day."""
-        nodes = self.market.seasoned & self.market.universe(self.settings.universe)
-        return np.count_nonzero(nodes, axis=1)
+        return count_nodes(self.market, self.settings)
 
     def _last_fitted_day(self) -> str:
         """The last day whose prices the first fold's fit has seen, in its labels."""
@@ -184,6 +189,12 @@ class Replay:
         # Between the end of the training data and this market, every weekday counts as traded.
         unknown = max(int(np.busday_count(calendar[-1].date(), dates[0].date())) - 1, 0)
         return int(calendar.searchsorted(start) - calendar.searchsorted(dates[0])) - unknown
+
+
+def requested_score(settings: Settings, score: str | None, *others: str) -> str:
+    """``score``, if a horizon's or among ``others``; by default the one nearest to 10 days."""
+    columns = [f"score_{horizon}" for horizon in settings.horizons]
+    return default_column([*columns, *others], score, RANKING_HORIZON)
 
 
 def requested_rows(market: Market, dates: str) -> range:
@@ -205,8 +216,8 @@ def _as_in_training(market: Market, run: Fitted) -> Market:
         industries = Memberships.from_frame(groups, "industry", market.symbols)
     elif industries is None:
         raise UserError(
-            f"{market.name} has no industries, and the model was trained with them. Give a "
-            "folder that holds an industries file beside the prices."
+            f"{market.name} has no industries, and the model was trained with them. Give "
+            "--industries FILE, or a folder that holds an industries file beside the prices."
         )
     exposures = {name: market.exposures[name] for name in wanted}
     return replace(market, industries=industries, exposures=exposures)

@@ -150,7 +150,7 @@ def load_run(folder: str | Path, model: str | type[nn.Module] | None = None) -> 
     Args:
         model: The class, or ``package.module:Class``, of a run that trained the user's own model.
     """
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     manifest = Manifest.read(folder)
     name = manifest.settings.model
     if model is not None:

@@ -24,6 +24,8 @@ class Snapshot:
     @classmethod
     def of(cls, tensors: dict[str, Tensor], record: Record) -> Self:
         text = json.dumps(asdict(record))
+        # Cloned because safetensors refuses tied weights.
+        tensors = {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
         return cls(safetensors.torch.save(tensors, {"record": text}), Record(**json.loads(text)))
 
     @classmethod

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pyg_stock.data import forward_returns
-from pyg_stock.errors import UserError
+from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.training.explain import (
     explain_run,
     explanation_summary,
@@ -115,6 +115,15 @@ def test_what_cannot_be_explained_is_refused_and_left_out_of_reports():
         assert explanation_summary(run, MARKET) == {}
         with pytest.raises(UserError, match=message):
             explain_run(run, MARKET)
+
+
+def test_industries_that_end_early_cost_no_report():
+    ended = np.minimum(MARKET.industries.end, np.datetime64(MARKET.dates[400].date()))
+    market = replace(MARKET, industries=replace(MARKET.industries, end=ended))
+    assert len(explanation_summary(factorgcl(), market)) == 2
+    assert explanation_summary(mstnn(), market) == {}
+    with pytest.warns(DataWarning), pytest.raises(UserError, match="no attention to show"):
+        explain_run(mstnn(), market)
 
 
 def test_planted_factors_are_matched_above_chance_and_unrelated_ones_are_not():

@@ -11,9 +11,9 @@ from pyg_stock.data.graph import Panel
 from pyg_stock.datasets import simulate
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.training import fit, fit_many
-from pyg_stock.training.executors import choice, serial
 from pyg_stock.training.fits import start_fit
 from pyg_stock.training.plan import plan_run
+from pyg_stock.training.pool import choice, serial
 from pyg_stock.training.scoring import score_days
 from tests.training import toys
 from tests.training.toys import quick
@@ -73,12 +73,9 @@ def test_scores_ignore_the_callers_threads_and_leave_its_state_alone(market):
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(threads)
-    draws = []
-    for seed in (1, 2):
-        torch.manual_seed(seed)
-        fit(market, quick(), progress=False)
-        draws.append(torch.rand(1))
-    assert draws[0] != draws[1]
+    before = torch.get_rng_state()
+    fit(market, quick(), progress=False)
+    assert torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.parametrize(("slots", "seconds"), [(1, 40), (2, 60), (3, 120)])

@@ -11,10 +11,9 @@ from pyg_stock.errors import UserError
 from pyg_stock.evaluation.scores import KEYS
 from pyg_stock.training.audit.data import Check, data_checks
 from pyg_stock.training.audit.future import with_another_future, without_future
+from pyg_stock.training.plan import days_ahead
 from pyg_stock.training.replay import Replay
 from pyg_stock.training.run import Fitted
-
-__all__ = ["Check", "audit_run"]
 
 CUTS = 3
 FUTURE_DAYS = 60
@@ -121,8 +120,8 @@ def _saved_scores(run: Fitted, market: Market, moves: dict[pd.Timestamp, float])
 
 
 def _purge(replay: Replay) -> Check:
-    name, settings, calendar = "Purged splits", replay.settings, replay.run.market.dates
-    reach = max(settings.lag + max(settings.horizons), getattr(replay.models(0)[0], "future", 0))
+    name, calendar = "Purged splits", replay.run.market.dates
+    reach = days_ahead(replay.models(0)[0], replay.settings)
     gap = min(
         int(calendar.searchsorted(fold[later][0]) - calendar.searchsorted(fold[earlier][1])) - 1
         for fold in replay.run.folds

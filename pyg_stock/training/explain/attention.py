@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pyg_stock.errors import UserError
 from pyg_stock.training.replay import Scene
 
 Tables = dict[str, pd.DataFrame]
@@ -15,6 +14,7 @@ def attention_tables(scene: Scene) -> tuple[Tables, Tables]:
     """The mean weight that each industry gives each lag, and a summary of it.
 
     The mean is over the ensemble, the heads and the days on which the industry has a member.
+    Where none ever has, there are no tables.
     """
     totals, members = [], []
     for model in scene.models:
@@ -29,7 +29,7 @@ def attention_tables(scene: Scene) -> tuple[Tables, Tables]:
     sizes = np.concatenate(members)
     days = np.count_nonzero(sizes, axis=0)
     if not (present := days > 0).any():
-        raise UserError("No scored stock is in an industry, so there is no attention to show.")
+        return {}, {}
     weights = np.sum(totals, axis=0)[present] / days[present, None]
 
     lags = np.arange(weights.shape[1])

@@ -8,12 +8,11 @@ import pandas as pd
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation import write_csv
-from pyg_stock.evaluation.scores import default_column
 from pyg_stock.files import atomic_path
 from pyg_stock.models import MSTNN, FactorGCL
 from pyg_stock.training.explain.attention import attention_tables
 from pyg_stock.training.explain.factors import factor_tables
-from pyg_stock.training.replay import Replay, requested_rows
+from pyg_stock.training.replay import Replay, requested_rows, requested_score
 from pyg_stock.training.run import Fitted
 
 DEFAULT_DAYS, SUMMARY_DAYS = 250, 60
@@ -70,7 +69,10 @@ def explain_run(
             f"Explain one at a time; the last starts on {market.dates[last.start]:%Y-%m-%d}."
         )
     replay.warn_about(rows)
-    return _explain(replay, fold, rows, score)
+    explanation = _explain(replay, fold, rows, score)
+    if not explanation.tables:
+        raise UserError("No scored stock is in an industry, so there is no attention to show.")
+    return explanation
 
 
 def explanation_summary(run: Fitted, market: Market) -> dict[str, pd.DataFrame]:
@@ -86,8 +88,8 @@ def _explain(replay: Replay, fold: int, rows: range, score: str | None) -> Expla
     if isinstance(scene.models[0], MSTNN):
         tables, summary = attention_tables(scene)
     else:
-        columns = [f"score_{horizon}" for horizon in scene.settings.horizons]
-        tables, summary = factor_tables(scene, columns.index(default_column(columns, score, 10)))
+        horizon = int(requested_score(scene.settings, score).removeprefix("score_"))
+        tables, summary = factor_tables(scene, scene.settings.horizons.index(horizon))
     period = f"{scene.dates[0]:%Y-%m-%d} to {scene.dates[-1]:%Y-%m-%d}"
     summary = {f"{title}, {period}": table for title, table in summary.items()}
     return Explanation(tables, summary, replay.market.simulated)

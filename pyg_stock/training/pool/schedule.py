@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from pyg_stock.errors import UserError
-from pyg_stock.training.ensemble import Ensemble
-from pyg_stock.training.jobs import Done, Epoch, Event, Failed, Job, Lost, Step
-from pyg_stock.training.progress import Display
+from pyg_stock.training.pool.ensemble import Ensemble
+from pyg_stock.training.pool.jobs import Done, Epoch, Event, Failed, Job, Lost, Step
+from pyg_stock.training.pool.progress import Display
 from pyg_stock.training.run import Fitted, Key
 from pyg_stock.training.settings import Settings
 

@@ -13,9 +13,9 @@ import torch
 
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.training import fit, load_run
-from pyg_stock.training.executors.processes import process_executor
 from pyg_stock.training.fitting import fit_all
 from pyg_stock.training.plan import plan_run
+from pyg_stock.training.pool.processes import process_executor
 from tests.training import toys
 from tests.training.toys import quick, save_run, wait_for
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
-from pyg_stock.training.executors.parcels import PanelParts, pack_job, run_packed
-from pyg_stock.training.executors.serial import on_device
-from pyg_stock.training.jobs import Done, Failed, Lost
-from pyg_stock.training.schedule import Schedule, Ticket
+from pyg_stock.training.pool.jobs import Done, Failed, Lost
+from pyg_stock.training.pool.parcels import PanelParts, pack_job, run_packed
+from pyg_stock.training.pool.schedule import Schedule, Ticket
+from pyg_stock.training.pool.serial import on_device
 
 _POLL_SECONDS = 0.25
 

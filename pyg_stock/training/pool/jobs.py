@@ -114,11 +114,7 @@ def _fit_and_score(job: Job, panel: Panel, send: Callable[[Event], None]) -> Don
 
 
 def _weights(fit: Fit) -> Snapshot:
-    # Cloned because safetensors refuses tied weights.
-    state = {
-        name: value.cpu().contiguous().clone() for name, value in fit.best.state_dict().items()
-    }
-    return Snapshot.of(state, fit.record)
+    return Snapshot.of(fit.best.state_dict(), fit.record)
 
 
 @contextmanager

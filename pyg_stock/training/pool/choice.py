@@ -13,10 +13,10 @@ import torch
 from pyg_stock.data import require_memory
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
-from pyg_stock.training.executors.cluster import ray_executor
-from pyg_stock.training.executors.processes import process_executor
-from pyg_stock.training.executors.serial import SerialExecutor
-from pyg_stock.training.schedule import Schedule
+from pyg_stock.training.pool.cluster import ray_executor
+from pyg_stock.training.pool.processes import process_executor
+from pyg_stock.training.pool.schedule import Schedule
+from pyg_stock.training.pool.serial import SerialExecutor
 
 _START_SECONDS = 6
 _WORKER_BYTES = 2**29

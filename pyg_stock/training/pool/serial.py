@@ -6,8 +6,8 @@ import torch
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
-from pyg_stock.training.jobs import run_job
-from pyg_stock.training.schedule import Schedule
+from pyg_stock.training.pool.jobs import run_job
+from pyg_stock.training.pool.schedule import Schedule
 
 
 class SerialExecutor:

@@ -24,11 +24,11 @@ from joblib.externals.loky.backend import get_context
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
-from pyg_stock.training.executors.parcels import PanelParts, pack_job, run_packed
-from pyg_stock.training.executors.serial import on_device
 from pyg_stock.training.folder import SCRATCH_PREFIX
-from pyg_stock.training.jobs import Epoch, Event, Failed, Lost, Step
-from pyg_stock.training.schedule import Schedule, Ticket
+from pyg_stock.training.pool.jobs import Epoch, Event, Failed, Lost, Step
+from pyg_stock.training.pool.parcels import PanelParts, pack_job, run_packed
+from pyg_stock.training.pool.schedule import Schedule, Ticket
+from pyg_stock.training.pool.serial import on_device
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -131,7 +131,9 @@ class ProcessExecutor:
 
 @contextmanager
 def process_executor(devices: list[str], parent: Path | None) -> Iterator[ProcessExecutor]:
-    with tempfile.TemporaryDirectory("", SCRATCH_PREFIX, parent, True) as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix=SCRATCH_PREFIX, dir=parent, ignore_cleanup_errors=True
+    ) as scratch:
         executor = ProcessExecutor(devices, Path(scratch).absolute())
         try:
             yield executor

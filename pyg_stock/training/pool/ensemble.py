@@ -1,14 +1,16 @@
 """All the fits of one set of settings, and how their results become one."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
 from pyg_stock.training.folder import RunFolder
-from pyg_stock.training.jobs import Done, Epoch, Job
 from pyg_stock.training.manifest import Manifest, MarketStamp, source_hash, versions
 from pyg_stock.training.plan import Plan, plan_folds
+from pyg_stock.training.pool.jobs import Done, Epoch, Job
 from pyg_stock.training.run import Fitted, Key, load_run
 from pyg_stock.training.settings import Settings
 from pyg_stock.training.snapshots import Snapshot
@@ -34,11 +36,27 @@ class Ensemble:
             *(settings.universe, settings.industries),
             self.folds[0].train if market.industries is None else None,
         )
-        self.seconds = np.inf
+        self.seconds = math.inf
         self._checkpoints: dict[Key, Snapshot] = {}
         self._weights: dict[Key, Snapshot] = {}
         self._members: dict[Key, np.ndarray] = {}
         self._tables: dict[int, pd.DataFrame] = {}
+
+    def rough_seconds(self, market: Market) -> list[float]:
+        """For each job, a guess that is good enough to tell whether more processes would pay."""
+        settings, costs = self.settings, []
+        budget = 60 * (settings.minutes or math.inf)
+        for days in (fold.train for fold in self.folds):
+            nodes = np.count_nonzero(market.mask[days.start : days.stop])
+            epoch = 4e-3 * len(days) / settings.days_per_step
+            epoch += nodes * (1e-4 if settings.features == "window" else 4e-6)
+            costs.append(min(epoch * (settings.epochs + settings.pretrain_epochs), budget))
+        return costs * settings.members
+
+    def divide_budget(self, slots: int) -> None:
+        """Share the settings' minutes among the jobs, which run ``slots`` at a time."""
+        if minutes := self.settings.minutes:
+            self.seconds = 60 * minutes / math.ceil(len(self.keys) / slots)
 
     def begin(self, plan: Plan, market: Market, stamp: MarketStamp) -> None:
         panel = plan.panel
@@ -52,6 +70,7 @@ class Ensemble:
             features=panel.features,
             market=stamp,
             symbols=[tuple(panel.symbols[panel.stocks(fold.train)]) for fold in self.folds],
+            reading=self.folder.reading if self.folder else {},
         )
         if self.folder:
             self.folder.begin(self.manifest, self.groups)
@@ -62,7 +81,7 @@ class Ensemble:
 
     def keep(self, key: Key, epoch: Epoch) -> None:
         if self.folder:
-            self.folder.save_epoch(key, epoch)
+            self.folder.save_epoch(key, epoch.weights, epoch.checkpoint)
         else:
             self._checkpoints[key] = epoch.checkpoint
 

@@ -17,7 +17,7 @@ import torch
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
 from pyg_stock.models import MODELS, model_class
-from pyg_stock.training.jobs import Done, Event, Failed, Job, run_job
+from pyg_stock.training.pool.jobs import Done, Event, Failed, Job, run_job
 
 
 @dataclass(frozen=True)
