@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -12,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_FIGURE = re.compile(r"[-+\d.,%± ]*")
 
 
 def say(message: str = "", style: str = "", *, error: bool = False) -> None:
@@ -23,14 +25,18 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]
     """Print a table whose figures line up on the right. A cell may be styled as a ``Text``."""
     cells = [[cell if isinstance(cell, Text) else _text(_spell(cell)) for cell in r] for r in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for position, name in enumerate(header):
-        figures = all(re.fullmatch(r"[-+\d.,%± ]*", row[position].plain) for row in cells)
-        table.add_column(_text(name), justify="right" if figures else "left", overflow="fold")
+    figures = [all(_FIGURE.fullmatch(row[at].plain) for row in cells) for at in range(len(header))]
+    for name, right in zip(header, figures, strict=True):
+        table.add_column(_text(name), justify="right" if right else "left", overflow="fold")
     for row in cells:
         table.add_row(*row)
+    console = Console()
+    wanted = console.measure(table, options=console.options.update_width(sys.maxsize)).maximum
+    if wanted > console.width and all(figures[1:]):
+        table.padding = 0  # Closer columns read better than a figure broken over two lines.
     say()
     say(title, "bold")
-    Console().print(table)
+    console.print(table)
 
 
 def print_frame(title: str, frame: Any) -> None:
@@ -42,7 +48,7 @@ def figure(value: float | None, spec: str = ".3f", error: float | None = None) -
     if value is None or not math.isfinite(value):
         return "-"
     known = error is not None and math.isfinite(error)
-    return f"{value:{spec}} ± {error:{spec}}" if known else f"{value:{spec}}"
+    return f"{value:z{spec}} ± {error:{spec}}" if known else f"{value:z{spec}}"
 
 
 def _spell(cell: Any) -> str:
