@@ -11,7 +11,8 @@ from typing import Any
 
 from pyg_stock.training import Settings
 
-MODULES = ("", ".nn", ".data", ".data.graph", ".datasets", ".models", ".evaluation", ".training")
+MODULES = ("", ".nn", ".data", ".data.graph", ".datasets", ".models", ".evaluation")
+MODULES += (".training", ".training.explain")
 
 
 def signature(function: Any) -> str:

@@ -1,7 +1,7 @@
 """Hypergraph stock prediction for PyTorch Geometric.
 
-Each command of ``pyg-stock`` is a function here. They are imported on first use, so that
-``import pyg_stock`` is instant and evaluation never loads torch.
+Each command of ``pyg-stock`` is a function here. They and the packages are imported on first
+use, so that ``import pyg_stock`` is instant and evaluation never loads torch.
 """
 
 import importlib
@@ -53,10 +53,13 @@ _HOMES = {
     "read_prices": "data:read_prices",
     "read_scores": "data:read_scores",
 }
+_PACKAGES = ("data", "datasets", "evaluation", "models", "nn", "report", "training")
 
 if not TYPE_CHECKING:  # Hidden from type checkers, which would take any misspelt name for Any.
 
     def __getattr__(name: str) -> Any:
+        if name in _PACKAGES:
+            return importlib.import_module(f"{__name__}.{name}")
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         module, attribute = _HOMES.get(name, f"workflows.{name}:{name}").split(":")

@@ -76,13 +76,11 @@ def evaluate(
 
 def backtest(scores: Scores, data: Data, out: Results, rules: Rules, index: Benchmark) -> None:
     """Trade a table of scores, with costs, price limits and suspensions."""
-    table, benchmark = scores.source(), index.source()
-    market = pyg_stock.read_market(data.source())
     result = pyg_stock.backtest(
-        table,
-        market,
+        scores.source(),
+        data.source(),
         out,
-        benchmark=benchmark,
+        benchmark=index.source(),
         benchmark_symbol=index.benchmark_symbol,
         **given(**asdict(rules)),
     )
@@ -90,7 +88,7 @@ def backtest(scores: Scores, data: Data, out: Results, rules: Rules, index: Benc
     if result.random:
         count, place = len(result.random.table), result.random.percentile
         say(f"It beats {place:.0f}% of {count} random portfolios under the same rules.")
-    views.wrote(out / "report.html", market.simulated)
+    views.wrote(out / "report.html", result.metrics["simulated"])
 
 
 def export(

@@ -16,7 +16,7 @@ from pyg_stock.errors import UserError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from pyg_stock.data import Market
+    from pyg_stock.workflows.inputs import Unread
 
 _DATA, _SCORES, _BENCHMARK = "Reading DATA", "Reading SCORES", "Benchmark"
 _WHAT = "A price file, a folder of one file a stock, a market folder or a Qlib folder."
@@ -59,9 +59,10 @@ class Data:
         }
         return _keywords("--", self.column, self.date_format, self.decimal) | given(**tables)
 
-    def source(self) -> "Path | Market":
-        """The path if that says it all, so that a workflow can check its settings first."""
-        return pyg_stock.read_market(self.data, **self.keywords) if self.keywords else self.data
+    def source(self) -> "Unread":
+        from pyg_stock.workflows.inputs import Unread
+
+        return Unread(self.data, self.keywords)
 
 
 @dataclass(kw_only=True)

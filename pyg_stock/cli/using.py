@@ -40,9 +40,10 @@ def explain(
     out: Annotated[Path, option("The folder for the tables.", None, "DIR")],
     dates: Annotated[str | None, option("Default: the last 250 test days.", None, "A:B")] = None,
     score: Score = None,
+    model: Model = None,
 ) -> None:
     """Show FactorGCL's parts and hidden factors, or MSTNN's attention."""
-    explanation = pyg_stock.explain(run, data.source(), out, dates=dates, score=score)
+    explanation = pyg_stock.explain(run, data.source(), out, dates=dates, score=score, model=model)
     for title, table in explanation.summary.items():
         print_frame(title, table)
     views.wrote(out, explanation.simulated)

@@ -70,7 +70,12 @@ def plan_comparison(
 
 
 def claim_folders(
-    out: Path, entries: Sequence[Settings], about: dict[str, Any], resume: bool, overwrite: bool
+    out: Path,
+    entries: Sequence[Settings],
+    about: dict[str, Any],
+    resume: bool,
+    overwrite: bool,
+    reading: dict[str, Any],
 ) -> list[RunFolder]:
     """A checked folder for each entry, if ``out`` is free or holds the comparison ``about``."""
     marker = out / MARKER
@@ -86,7 +91,7 @@ def claim_folders(
             raise UserError(f"{out} holds a comparison whose {changed[0]} differs. {fix}")
     folders = []
     for entry in entries:
-        folders.append(RunFolder(run_folder(out, entry), resume=not overwrite, overwrite=overwrite))
+        folders.append(RunFolder(run_folder(out, entry), not overwrite, overwrite, reading))
         folders[-1].check(entry)
     write_json(marker, about)
     return folders

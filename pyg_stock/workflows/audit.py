@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from pyg_stock.data import read_market
 from pyg_stock.training.audit import CUTS, Check, audit_run
-from pyg_stock.workflows.inputs import Data, Model, RunSource, open_run
+from pyg_stock.workflows.inputs import Data, Model, RunSource, open_market, open_run
 
 
 @dataclass(frozen=True)
@@ -26,4 +25,4 @@ def audit(run: RunSource, data: Data, *, cuts: int = CUTS, model: Model = None) 
         cuts: On how many days, spread over the test period, to cut the future off.
         model: The class, or ``package.module:Class``, if the run is of the user's own model.
     """
-    return Audit(audit_run(open_run(run, model), read_market(data), cuts))
+    return Audit(audit_run(open_run(run, model), open_market(data, run), cuts))

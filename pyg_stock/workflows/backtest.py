@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from pyg_stock.data import match_symbols, read_market, read_prices
+from pyg_stock.data import match_symbols, read_prices
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.backtest import Backtest, BacktestSettings, run_backtest
 from pyg_stock.report import write_report
-from pyg_stock.workflows.inputs import Data, Scores, open_scores, spare_run
+from pyg_stock.workflows.inputs import Data, Scores, open_market, open_scores, results_folder
 
 
 def backtest(
@@ -32,7 +32,7 @@ def backtest(
         benchmark_symbol: Which index, if the file holds several; by default the universe's.
         settings: Fields of :class:`~pyg_stock.evaluation.backtest.BacktestSettings`.
     """
-    spare_run(out)
+    folder = results_folder(out)
     known = [field.name for field in dataclasses.fields(BacktestSettings)]
     for name in settings.keys() - known:
         choices = difflib.get_close_matches(name, known, n=1) or known
@@ -43,11 +43,12 @@ def backtest(
         raise UserError("--benchmark-symbol chooses within a file. Give that as --benchmark.")
     if benchmark is not None and not isinstance(benchmark, pd.Series):
         benchmark = _index_prices(read_prices(benchmark), benchmark_symbol, rules.universe)
-    market = read_market(data)
+    market = open_market(data, scores)
     result = run_backtest(table, market, rules, benchmark)
-    if out is not None:
-        result.save(out)
-        write_report(Path(out) / "report.html", market=market, backtests=[result])
+    result.metrics["simulated"] = market.simulated
+    if folder:
+        result.save(folder)
+        write_report(folder / "report.html", market=market, backtests=[result])
     return result
 
 

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from torch import nn
 
-from pyg_stock.data import Market, read_market
 from pyg_stock.evaluation import Leaderboard, compare_results
 from pyg_stock.report import write_leaderboard
 from pyg_stock.training.comparison import MARKER, claim_folders, identify, judge, plan_comparison
 from pyg_stock.training.fitting import queued_fits
 from pyg_stock.training.folder import locked, refuse_foreign, set_aside
+from pyg_stock.workflows.inputs import Data, as_path, open_market, reusable_options
 
 
 def compare(
-    data: str | Path | pd.DataFrame | Market,
+    data: Data,
     out: str | Path,
     models: str | Sequence[str | type[nn.Module]],
     *,
@@ -40,16 +39,17 @@ def compare(
         overwrite: Fit everything anew, whatever ``out`` holds.
         settings: As for ``train``. ``minutes`` is the summed fitting time of each model and seed.
     """
-    out = Path(out)
+    out = as_path(out)
     shared, entries = plan_comparison(models, seeds, settings)
     if not overwrite:
         refuse_foreign(out, MARKER)
-    market = read_market(data)
+    market = open_market(data)
     with locked(out):
+        about = identify(shared, market)
         with queued_fits(
             market,
             entries,
-            folders=claim_folders(out, entries, identify(shared, market), resume, overwrite),
+            folders=claim_folders(out, entries, about, resume, overwrite, reusable_options(data)),
             scratch=out,
             workers=workers,
             cluster=cluster,

@@ -14,6 +14,7 @@ from pyg_stock.training.explain import hidden_recovery, signal_recovery
 from pyg_stock.workflows.audit import Audit, audit
 from pyg_stock.workflows.backtest import backtest
 from pyg_stock.workflows.explain import explain
+from pyg_stock.workflows.inputs import as_path
 from pyg_stock.workflows.predict import predict
 from pyg_stock.workflows.train import report_run, train
 
@@ -54,7 +55,7 @@ def demo(
         out: The run's folder, which gets all the rest too. An earlier demo's fits are reused.
         overwrite: Replace the run in ``out``, whatever it is.
     """
-    out, simulation = Path(out), simulate(STOCKS, DAYS)
+    out, simulation = as_path(out), simulate(STOCKS, DAYS)
     modes: dict[str, Any] = {"resume": not overwrite, "overwrite": overwrite, "progress": progress}
     # Training comes first, because it refuses a folder that holds anything of the user's.
     run = train(simulation.market, out, **modes, **SETTINGS)

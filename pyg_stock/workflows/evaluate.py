@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyg_stock.data import read_market
 from pyg_stock.evaluation import Evaluation, evaluate_scores
 from pyg_stock.report import write_report
-from pyg_stock.workflows.inputs import Data, Scores, open_scores, spare_run
+from pyg_stock.workflows.inputs import Data, Scores, open_market, open_scores, results_folder
 
 
 def evaluate(
@@ -27,11 +26,11 @@ def evaluate(
         horizons: By default those of the ``score_<h>`` columns, or else 1, 5, 10 and 20.
         lag, price, universe: By default a run's own; else the next day's VWAP, on all stocks.
     """
-    spare_run(out)
+    folder = results_folder(out)
     table, label = open_scores(scores, lag=lag, price=price, universe=universe)
-    market = read_market(data)
+    market = open_market(data, scores)
     evaluation = evaluate_scores(table, market, horizons=horizons, **label)
-    if out is not None:
-        evaluation.save(out)
-        write_report(Path(out) / "report.html", market=market, evaluation=evaluation)
+    if folder:
+        evaluation.save(folder)
+        write_report(folder / "report.html", market=market, evaluation=evaluation)
     return evaluation

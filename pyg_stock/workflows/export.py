@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from pyg_stock.data import read_market
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation import export_alphalens, export_qlib
 from pyg_stock.files import atomic_path
-from pyg_stock.workflows.inputs import Data, Scores, open_scores
+from pyg_stock.workflows.inputs import Data, Scores, as_path, open_market, open_scores
 
 FILES = {
     "qlib": ("pred.pkl",),
@@ -35,7 +34,7 @@ def export(
     """
     if to not in FILES:
         raise UserError(f"Cannot export to {to!r}. Choose one of: {', '.join(FILES)}.")
-    paths = [Path(out) / name for name in FILES[to]]
+    paths = [as_path(out) / name for name in FILES[to]]
     for path in paths:
         if path.exists() and not overwrite:
             raise UserError(f"{path} exists. Give another --out, or --overwrite to replace it.")
@@ -46,7 +45,7 @@ def export(
     if data is None:
         raise UserError("Alphalens needs prices too. Give DATA after SCORES.")
     label.pop("universe", None)
-    factor, prices = export_alphalens(table, read_market(data), score=score, **label)
+    factor, prices = export_alphalens(table, open_market(data, scores), score=score, **label)
     for path, frame in zip(paths, (factor.to_frame(), prices), strict=True):
         with atomic_path(path) as scratch:
             frame.to_parquet(scratch)

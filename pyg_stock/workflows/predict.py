@@ -8,11 +8,18 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
-from pyg_stock.data import read_market
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation import write_csv
 from pyg_stock.files import atomic_path
-from pyg_stock.workflows.inputs import Data, Model, RunSource, is_run, open_run
+from pyg_stock.workflows.inputs import (
+    Data,
+    Model,
+    RunSource,
+    as_path,
+    is_run,
+    open_market,
+    open_run,
+)
 
 _OUR_COLUMNS = ["date", "symbol", "rank"]
 
@@ -36,21 +43,22 @@ def predict(
         model: The class, or ``package.module:Class``, if the run is of the user's own model.
         overwrite: Replace ``out`` even if it holds something else.
     """
-    if out is not None:
-        _check_target(Path(out), overwrite)
+    path = None if out is None else as_path(out)
+    if path:
+        _check_target(path, overwrite)
     if isinstance(run, str | Path) and is_run(run):
         # Importing torch and reading a large market each take seconds, and can share them.
         with ThreadPoolExecutor(1) as pool:
             pool.submit(importlib.import_module, "pyg_stock.training")
-            data = read_market(data)
+            data = open_market(data, run)
     from pyg_stock.training.predict import predict_scores
 
-    table = predict_scores(open_run(run, model), read_market(data), dates, score)
-    if out is not None and _is_parquet(Path(out)):
-        with atomic_path(out) as scratch:
+    table = predict_scores(open_run(run, model), open_market(data, run), dates, score)
+    if path and _is_parquet(path):
+        with atomic_path(path) as scratch:
             table.to_parquet(scratch, index=False)
-    elif out is not None:
-        write_csv(table, out)
+    elif path:
+        write_csv(table, path)
     return table
 
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 import pandas as pd
 from torch import nn
 
-from pyg_stock.data import Market, read_market
+from pyg_stock.data import Market
 from pyg_stock.evaluation import evaluate_scores
 from pyg_stock.evaluation.backtest import Backtest, run_backtest
 from pyg_stock.files import write_json
@@ -20,10 +20,11 @@ from pyg_stock.training.fitting import queued_fits
 from pyg_stock.training.folder import RunFolder, locked, set_aside
 from pyg_stock.training.run import METRICS, REPORT
 from pyg_stock.training.trading import trading_rule
+from pyg_stock.workflows.inputs import Data, as_path, open_market, reusable_options
 
 
 def train(
-    data: str | Path | pd.DataFrame | Market,
+    data: Data,
     out: str | Path,
     *,
     model: str | type[nn.Module] = "factorgcl",
@@ -46,9 +47,9 @@ def train(
         settings: Fields of :class:`~pyg_stock.training.Settings`, and options of the model.
     """
     resolved = resolve_settings(model, **settings)
-    folder = RunFolder(Path(out), resume, overwrite)
+    folder = RunFolder(as_path(out), resume, overwrite, reusable_options(data))
     folder.check(resolved)
-    market = read_market(data)
+    market = open_market(data)
     with locked(folder.path):
         folder.check(resolved)  # Another run may have ended while the data was read.
         with queued_fits(

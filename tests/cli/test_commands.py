@@ -11,7 +11,9 @@ import pytest
 
 import pyg_stock
 from pyg_stock.cli import main
+from pyg_stock.cli.output import figure, print_table
 from pyg_stock.data import write_market
+from pyg_stock.workflows.inputs import Unread, open_market
 
 QUICK = ("--epochs", 1, "--horizons", "1,5", "--workers", 1, "--set", "members=1")
 QUICK += ("--set", "days_per_step=16", "--set", "refit_epochs=0")
@@ -78,6 +80,7 @@ for arguments in [[], ["--version"], *([name, "--help"] for name in {COMMANDS.sp
 assert not {{"numpy", "pandas", "torch"}} & set(sys.modules)
 import pyg_stock
 pyg_stock.evaluate, pyg_stock.backtest, pyg_stock.export, pyg_stock.inspect
+pyg_stock.datasets.simulate
 assert "torch" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-X", "utf8", "-c", script], capture_output=True)
@@ -114,7 +117,7 @@ def test_options_beat_set_which_beats_the_config_and_ctrl_c_says_how_to_resume(c
     text = cli("train", "d", "--out", "r", *options, "--expanding", "--lag", 0, status=130)
     assert "--resume" in text
     settings = {"lr": "0.2", "epochs": 7, "seed": 3, "model": "gru", "expanding": True, "lag": 0}
-    assert calls == settings | {"data": Path("d"), "resume": False, "overwrite": False}
+    assert calls == settings | {"data": Unread(Path("d"), {}), "resume": False, "overwrite": False}
 
 
 def test_reading_options_reach_the_readers(cli, calls):
@@ -127,8 +130,43 @@ def test_reading_options_reach_the_readers(cli, calls):
     assert "2 stocks, 5 days from 2021-02-01" in text
     assert "close = Kurs am Ende" in text
     cli("train", "p.csv", "--out", "r", *options, "--industries", "i.csv", status=130)
-    assert calls["data"].close[0, 0] == 11.5
-    assert calls["data"].industries.names == ("[red]Banks",)
+    market = open_market(calls["data"])
+    assert market.close[0, 0] == 11.5
+    assert market.industries.names == ("[red]Banks",)
+
+
+def test_a_run_remembers_how_its_data_was_read(cli, data):
+    clean = pyg_stock.read_prices(data)[["date", "symbol", "close"]]
+    clean.to_csv("clean.csv", index=False)
+    # Read without the option, this file has a close too, which is not the one that was trained on.
+    noise = np.random.default_rng(0).uniform(0.95, 1.05, len(clean))
+    clean.assign(Mine=clean["close"], close=clean["close"] * noise).to_csv("p.csv", index=False)
+    cli("train", "p.csv", "--out", "r", "--model", "mlp", "--column", "close=Mine", *QUICK)
+
+    cli("evaluate", "r", "p.csv", "--out", "e")
+    assert metrics("e")["horizons"] == metrics("r")["horizons"]
+    run = pyg_stock.load_run("r")
+    last = run.scores[run.scores["date"] == run.scores["date"].max()].set_index("symbol")
+    picks = pyg_stock.predict(run, "p.csv").set_index("symbol").loc[last.index]
+    np.testing.assert_allclose(picks["score_5"], last["score_5"], atol=1e-5)
+
+    assert "does not fit" not in cli("predict", "r", "p.csv", "--out", "a.csv")
+    assert "close=Mine, which does not fit" in cli("predict", "r", "clean.csv", "--out", "b.csv")
+    cli("predict", "r", "p.csv", "--out", "c.csv", "--column", "close=close")
+    same, plain, other = (Path(name).read_bytes() for name in ("a.csv", "b.csv", "c.csv"))
+    assert same == plain != other
+    Path("bad.csv").write_text("date,symbol,Mine,volume\n2020-01-02,A,x,1", "utf-8")
+    assert "trained with --column close=Mine" in cli("audit", "r", "bad.csv", status=1)
+    assert "trained with" not in cli("audit", "r", "nowhere", status=1)
+
+
+def test_figures_stay_whole_in_80_columns(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    header = ("Days", "IC", "reversal", "IC edge", "Rank IC", "reversal", "ICIR", "reversal")
+    loss = figure(-0.123, error=0.045)
+    print_table("Signal", header, [(20, loss, -0.1, loss, -0.1, -0.1, "-1.23", figure(-1e-9))])
+    *_, row = capsys.readouterr().out.splitlines()
+    assert row.count("-0.123 ± 0.045") == 2 and row.endswith(" 0.000") and len(row) <= 80
 
 
 def test_a_run_as_scores_brings_its_label_and_options_override_it(cli, run, data):
