@@ -7,3 +7,9 @@ class UserError(ValueError):
 
 class DataWarning(UserWarning):
     """The work goes on, but the user should know this about their data or settings."""
+
+
+def plural(count: float, noun: str) -> str:
+    """``1 day`` or ``1,200 days``, for messages."""
+    number = f"{count:,.0f}"
+    return f"{number} {noun}" if number == "1" else f"{number} {noun}s"

@@ -13,11 +13,21 @@ from pyg_stock.errors import UserError
 
 
 @contextmanager
+def _changing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # Windows refuses to replace or delete a file that a spreadsheet has open.
+        fix = " Is it read-only, or open elsewhere?" if isinstance(error, PermissionError) else ""
+        raise UserError(f"Cannot write {path}: {error.strerror or error}.{fix}") from error
+
+
+@contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path beside ``path`` that replaces it only if the block succeeds."""
     path = Path(path)
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
-    try:
+    with _changing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
@@ -26,13 +36,17 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def remove(path: Path) -> None:
+    """Delete an earlier result, if there is one, which would pass for a part of the new one."""
+    with _changing(path):
+        path.unlink(missing_ok=True)
 
 
 def write_text(path: str | Path, text: str) -> None:
     with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", newline="\n")
 
 
 def write_json(path: str | Path, value: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data.memberships import Memberships
-from pyg_stock.errors import UserError
+from pyg_stock.errors import UserError, plural
 
 PRICE_FIELDS = ("open", "high", "low", "close", "vwap")
 BAR_FIELDS = (*PRICE_FIELDS, "volume", "adj_factor", "limit_up", "limit_down")
@@ -60,7 +60,7 @@ class Market:
     def __repr__(self) -> str:
         days, stocks = self.shape
         span = f", {self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}" if days else ""
-        return f"Market({self.name!r}, {stocks} stocks, {days} days{span})"
+        return f"Market({self.name!r}, {plural(stocks, 'stock')}, {plural(days, 'day')}{span})"
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from itertools import count
 import pandas as pd
 
 from pyg_stock.data.market import MIN_BARS
-from pyg_stock.errors import UserError
+from pyg_stock.errors import UserError, plural
 
 _UNITS = {"y": "years", "m": "months", "w": "weeks"}
 
@@ -39,9 +39,9 @@ class Fold:
         for name, before, after in (("valid", valid, fold.valid), ("train", train, fold.train)):
             if len(after) < 2:
                 raise UserError(
-                    f"Too few days: the {name} period has {len(before)} trading days, and "
-                    f"{len(after)} are left after the first {MIN_BARS} bars and a purge of "
-                    f"{lookahead} days. Give a longer period, or shorter horizons."
+                    f"Too few days: the {name} period has {plural(len(before), 'trading day')}, "
+                    f"and the first {MIN_BARS} bars and a purge of {plural(lookahead, 'day')} "
+                    f"leave {len(after)}. Give a longer period, or shorter horizons."
                 )
         return fold
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pyg_stock.data.market import Market
-from pyg_stock.files import atomic_path, write_json
+from pyg_stock.files import atomic_path, remove, write_json
 
 MANIFEST = "market.json"
 
@@ -38,7 +38,7 @@ def write_market(market: Market, folder: str | Path) -> None:
             with atomic_path(path) as scratch:
                 pq.write_table(tables[stem], scratch, compression="zstd")
         else:
-            path.unlink(missing_ok=True)
+            remove(path)
 
 
 def _long(market: Market, panels: dict[str, np.ndarray], keep: np.ndarray) -> pa.Table:

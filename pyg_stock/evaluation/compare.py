@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyg_stock.errors import UserError
+from pyg_stock.errors import UserError, plural
 from pyg_stock.evaluation.backtest import Backtest
 from pyg_stock.evaluation.evaluate import Evaluation
 from pyg_stock.evaluation.uncertainty import holm, paired_test
@@ -123,9 +123,10 @@ def _model_row(seeds: list[ModelResult]) -> dict[str, Any]:
         if name not in ("parameters", "seconds"):
             row[f"{name}_std"] = values.std()
     failed = [fit for fit in seeds if not fit.evaluation]
-    notes = [f"{len(failed)} of {len(seeds)} seeds failed: {fit.failure}" for fit in failed[:1]]
+    share = f"{len(failed)} of {plural(len(seeds), 'seed')}"
+    note = f"{share} failed: {failed[0].failure}" if failed else ""
     improving = any(fit.still_improving for fit in done)
-    return row | {"still_improving": improving, "note": "".join(notes)}
+    return row | {"still_improving": improving, "note": note}
 
 
 def _figures(fit: ModelResult) -> dict[str, Any]:

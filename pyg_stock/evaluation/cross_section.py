@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 BLOCK_CELLS = 65_536
-_INFINITY = np.float32(np.inf).view(np.int32)
+_MISSING = int(np.float32(np.inf).view(np.int32))
 
 
 def blocks(shape: tuple[int, ...]) -> Iterator[slice]:
@@ -25,22 +25,29 @@ def only(values: np.ndarray, keep: np.ndarray) -> np.ndarray:
     return np.where(keep, values, np.float32(np.nan))
 
 
+def sort_keys(values: np.ndarray) -> np.ndarray:
+    """Integers that sort as ``values`` do in float32, with what is not finite last.
+
+    Their low 32 bits are zero. With a position put there, a sort is a fast, stable argsort.
+    """
+    floats = np.add(values, 0, dtype=np.float32, order="C")  # -0 becomes 0
+    np.copyto(floats, np.inf, where=~np.isfinite(floats))
+    bits = floats.view(np.int32)
+    bits ^= (bits >> 31) & 0x7FFFFFFF
+    return bits.astype(np.int64) << 32
+
+
 def ranks(values: np.ndarray) -> np.ndarray:
     """Each day's ranks from 0, compared and returned as float32. Ties share their mean rank."""
     out = np.empty(values.shape, dtype=np.float32)
     for rows in blocks(values.shape):
-        block = np.add(values[rows], 0, dtype=np.float32, order="C")  # -0 becomes 0
-        missing = ~np.isfinite(block)
-        np.copyto(block, np.inf, where=missing)
-        # Sorting is twice as fast as argsort, so each value carries its position in one integer.
-        bits = block.view(np.int32)
-        bits ^= (bits >> 31) & 0x7FFFFFFF
-        keys = bits.astype(np.int64) << 32
+        keys = sort_keys(values[rows])
+        missing = keys == _MISSING << 32
         keys |= np.arange(keys.size).reshape(keys.shape)
         keys.sort(axis=1)
         ordered = keys >> 32
         tied = np.zeros(keys.size + 1, dtype=bool)
-        same = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != _INFINITY)
+        same = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != _MISSING)
         tied[:-1].reshape(keys.shape)[:, 1:] = same
         first, last = np.flatnonzero(tied[1:] != tied[:-1]).reshape(-1, 2).T
         place = np.tile(np.arange(keys.shape[1], dtype=np.float32), len(keys))

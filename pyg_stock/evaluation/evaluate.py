@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market
-from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.errors import DataWarning, UserError, plural
 from pyg_stock.evaluation import breakdowns
 from pyg_stock.evaluation.cross_section import only, ranks
 from pyg_stock.evaluation.metrics import cirr, daily_ic, icir, trend_metrics
@@ -19,7 +19,7 @@ from pyg_stock.evaluation.sample import Sample
 from pyg_stock.evaluation.scores import PROB_UP, ScorePanel
 from pyg_stock.evaluation.tables import write_csv
 from pyg_stock.evaluation.uncertainty import daily_mean, estimate, paired_test
-from pyg_stock.files import write_json
+from pyg_stock.files import remove, write_json
 
 DEFAULT_HORIZONS = (1, 5, 10, 20)
 KINDS = ("ic", "rank_ic", "tradable_ic", "neutral_ic")
@@ -66,7 +66,7 @@ class Evaluation:
         for name in ("by_year", "by_industry", "by_index", "quantiles", "decay", "turnover"):
             table, path = getattr(self, name), folder / f"{name}.csv"
             if table.empty:
-                path.unlink(missing_ok=True)  # an earlier evaluation's table would pass for ours
+                remove(path)
             else:
                 write_csv(table, path)
 
@@ -207,12 +207,12 @@ def _check(daily: dict[int, pd.DataFrame], sample: Sample) -> list[str]:
         raise UserError(
             f"No scored day has two stocks with a known {horizon}-day return. The scores start on "
             f"{sample.dates[0]:%Y-%m-%d} and the prices end on {sample.market.dates[-1]:%Y-%m-%d}; "
-            f"they must run {sample.lag + horizon} trading days past a scored day."
+            f"they must run {plural(sample.lag + horizon, 'trading day')} past a scored day."
         )
     scores = sample.score(horizon)
     flat = int((np.fmax.reduce(scores, axis=1) == np.fmin.reduce(scores, axis=1)).sum())
     if not flat:
         return []
-    note = f"The scores are constant across stocks on {flat:,} days, which have no IC."
+    note = f"The scores are constant across stocks on {plural(flat, 'day')}, where no IC exists."
     warnings.warn(note, DataWarning, stacklevel=3)
     return [note]

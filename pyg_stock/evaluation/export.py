@@ -1,6 +1,5 @@
 """Scores in the forms that Qlib and Alphalens read."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from pyg_stock.data import Market
 from pyg_stock.data.labels import label_price
 from pyg_stock.data.market import forward_fill
+from pyg_stock.data.reading.symbols import symbol_key
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.scores import ScorePanel, default_column, score_columns, signal_dates
 from pyg_stock.files import atomic_path
@@ -18,7 +18,7 @@ def export_qlib(scores: pd.DataFrame, path: str | Path, score: str | None = None
     """Write Qlib's ``pred.pkl``: one column, ``score``, by ``datetime`` and ``instrument``.
 
     The date stays the signal day, which Qlib trades on the next. Chinese symbols such as
-    ``600000.SH`` become ``SH600000``.
+    ``600000.SH`` and ``sh.600000`` become ``SH600000``.
 
     Args:
         score: The column to export. By default that of the shortest horizon.
@@ -72,5 +72,5 @@ def export_alphalens(
 
 
 def _qlib_symbol(symbol: str) -> str:
-    match = re.fullmatch(r"(\d{6})\.(SH|SZ|BJ)", symbol, re.IGNORECASE)
-    return f"{match[2].upper()}{match[1]}" if match else symbol
+    code, venue = symbol_key(symbol)
+    return venue + code if venue in ("SH", "SZ", "BJ") and code.isdecimal() else symbol

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market, match_symbols
-from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.errors import DataWarning, UserError, plural
 
 KEYS = ("date", "symbol")
 PROB_UP = "prob_up"
@@ -57,7 +57,7 @@ class ScorePanel:
             row, column = divmod(int(repeats[0]), shape[1])
             raise UserError(
                 f"The scores have duplicate rows for {market.symbols[column]!r} on "
-                f"{market.dates[rows][row]:%Y-%m-%d} ({len(repeats):,} such pairs in all). "
+                f"{market.dates[rows][row]:%Y-%m-%d} ({plural(len(repeats), 'such pair')} in all). "
                 "Keep one row for each date and symbol."
             )
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from pyg_stock.errors import plural
+
 MISSING = "–"
 
 
@@ -47,7 +49,7 @@ def p_value(value: float) -> str:
 
 def days(*spans: int) -> str:
     """``1 day``, or ``1, 5 and 10 days``."""
-    return listing(f"{span:,}" for span in spans) + (" day" if spans == (1,) else " days")
+    return listing([*(f"{span:,}" for span in spans[:-1]), plural(spans[-1], "day")])
 
 
 def listing(words: Iterable[str]) -> str:

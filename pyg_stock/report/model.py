@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyg_stock.errors import plural
 from pyg_stock.report import formats as fmt
 from pyg_stock.report import plots
 from pyg_stock.report.page import Cell, Chart, Key, Section, Table, Tone
@@ -31,7 +32,7 @@ def training_section(training: Mapping[str, Any]) -> Section:
     lead = (
         f"{training['model']} with the {training['recipe']} recipe: "
         f"{fmt.count(training['parameters'])} parameters, trained in "
-        f"{fmt.count(training['seconds'])} seconds."
+        f"{plural(training['seconds'], 'second')}."
     )
     return Section("Training", lead, blocks)
 

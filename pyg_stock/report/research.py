@@ -8,6 +8,7 @@ import pandas as pd
 
 from pyg_stock.data import Market, market_caveats
 from pyg_stock.evaluation import Backtest, Evaluation
+from pyg_stock.evaluation.backtest.notes import LAG_ZERO
 from pyg_stock.report import formats as fmt
 from pyg_stock.report.model import audit_section, explanation_section, training_section
 from pyg_stock.report.page import Page
@@ -87,7 +88,7 @@ def caveats(
     if evaluation:
         found += evaluation.metrics["notes"]
         if evaluation.metrics["lag"] == 0:
-            found.append("Returns start at the close that made the signal, where nobody can trade.")
+            found.append(LAG_ZERO)
         horizons = evaluation.metrics["horizons"]
         if weak := [h for h, each in horizons.items() if each["reversal"]["ic_high"] < 0]:
             found.append(
@@ -95,7 +96,11 @@ def caveats(
                 "the scores there: buying recent winners would have done better."
             )
     for backtest in backtests:
-        found += backtest.notes
+        for note in backtest.notes:
+            common = all(note in other.notes for other in backtests)
+            found.append(
+                note if common else f"{backtest.settings.universe or 'All stocks'}: {note}"
+            )
     if backtests:
         found.append("Costs are a flat rate: the backtest knows nothing of market impact.")
     return list(dict.fromkeys([*found, *market_caveats(market)]))

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from pyg_stock.evaluation import Backtest, BacktestSettings
+from pyg_stock.evaluation.backtest import risk
 from pyg_stock.report import formats as fmt
 from pyg_stock.report import plots
 from pyg_stock.report.page import Cell, Chart, Key, Section, Table
@@ -46,25 +48,28 @@ def rule(settings: BacktestSettings) -> str:
 
 def growth(returns: pd.Series) -> pd.Series:
     """The compounded return, from zero on the eve of the first day."""
-    start = pd.Series([0.0], [returns.index[0] - pd.Timedelta(days=1)])
-    return (1 + pd.concat([start, returns.fillna(0)])).clip(lower=0).cumprod() - 1
+    return _from_eve(risk.growth(returns.fillna(0).to_numpy()) - 1, returns.index)
+
+
+def _from_eve(values: np.ndarray, dates: pd.DatetimeIndex) -> pd.Series:
+    return pd.Series(np.r_[0, values], dates.insert(0, dates[0] - pd.Timedelta(days=1)))
 
 
 def _charts(backtest: Backtest) -> Iterator[Chart]:
     daily = backtest.daily.set_index("date")
-    net, benchmark = growth(daily["return"]), growth(daily["benchmark"])
-    ours, theirs = (
-        Key("After costs", plots.BLUE),
-        Key(backtest.metrics["benchmark_name"], plots.GREY),
-    )
-    both = [Series(ours, net), Series(theirs, benchmark)]
-    yield plots.lines("Cumulative return", both, percent=True)
+    ours = Key("After costs", plots.BLUE)
+    theirs = Key(backtest.metrics["benchmark_name"], plots.GREY)
+    both = {ours: daily["return"], theirs: daily["benchmark"]}
+    curves = [Series(key, growth(returns)) for key, returns in both.items()]
+    yield plots.lines("Cumulative return", curves, percent=True)
     excess = daily["return"] - daily["benchmark"]
     gross = Series(Key("Before costs", plots.LIGHT_BLUE), growth(excess + daily["cost"]))
     yield plots.lines(
         "Cumulative excess return", [Series(ours, growth(excess)), gross], percent=True
     )
-    falls = [Series(key, (1 + curve) / (1 + curve.cummax()) - 1) for key, curve, _ in both]
+    falls = [
+        Series(key, _from_eve(risk.drawdown(r.to_numpy()), r.index)) for key, r in both.items()
+    ]
     yield plots.lines("Drawdown", falls, percent=True)
     if random := backtest.random:
         yield plots.histogram(

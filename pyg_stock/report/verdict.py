@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyg_stock.errors import plural
 from pyg_stock.evaluation import Backtest, Evaluation, holm
 from pyg_stock.report import formats as fmt
 from pyg_stock.report.page import Finding, Tone
@@ -228,7 +229,8 @@ def _audit_finding(audit: Audit) -> Finding:
         if details := [f"{check}: {detail}" for check, found, detail in audit if found == status]:
             return Finding(question, answer, tone, " ".join(details))
     passed = sum(status == "pass" for _, status, _ in audit)
-    return Finding(question, "Yes", "good", f"{passed} of {len(audit)} checks passed; none failed.")
+    evidence = f"{passed} of {plural(len(audit), 'check')} passed; none failed."
+    return Finding(question, "Yes", "good", evidence)
 
 
 def _lower(sentence: str) -> str:

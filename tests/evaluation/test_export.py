@@ -37,6 +37,11 @@ def test_qlib_file_is_indexed_by_signal_day_and_instrument(tmp_path):
     assert pred.to_dict() == {"score": {(day, "NAN"): 2, (day, "SH600000"): 1}}
     export_qlib(scores, tmp_path / "pred.pkl", score="score_5")
     assert pd.read_pickle(tmp_path / "pred.pkl")["score"].tolist() == [5, 4, 6]
+    export_qlib(scores.assign(symbol=["sh.600000", "000001.XSHE", "A"]), tmp_path / "pred.pkl")
+    assert list(pd.read_pickle(tmp_path / "pred.pkl").index) == [
+        (day, "SH600000"),
+        (day, "SZ000001"),
+    ]
     with pytest.raises(UserError, match="duplicate"):
         export_qlib(scores.assign(symbol="A"), tmp_path / "pred.pkl")
 

@@ -15,6 +15,7 @@ import pytest
 from pyg_stock.data import Memberships
 from pyg_stock.evaluation import BacktestSettings, evaluate_scores, run_backtest
 from pyg_stock.report import write_report
+from pyg_stock.report.research import caveats
 from tests.evaluation.score_tables import informed, table
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::pyg_stock.errors.DataWarning")
@@ -146,3 +147,12 @@ def test_chromium_shows_the_page(report, tmp_path):
     assert "<script" not in shown.stdout and ODD in text_of(shown.stdout)
     pixels = matplotlib.image.imread(tmp_path / "page.png")[400:, :, :3]
     assert (np.abs(pixels - matplotlib.colors.to_rgb("#1f5fa8")).max(axis=2) < 0.02).sum() > 3000
+
+
+def test_each_caveat_is_said_once_and_names_its_backtest_if_it_is_not_common(market):
+    scores = table(market, score=informed(market))
+    rules = [BacktestSettings(lag=0, top=25, universe=name) for name in (None, "SIM50")]
+    backtests = [run_backtest(scores, market, each, diagnostics=False) for each in rules]
+    found = caveats(market, evaluate_scores(scores, market, lag=0, detailed=False), backtests)
+    assert sum("nobody can trade" in caveat for caveat in found) == 1
+    assert any(caveat.startswith("SIM50: The top 25 covers") for caveat in found)

@@ -23,7 +23,7 @@ from pyg_stock.data.reading.rows import FLAGS, row_symbols, trading_rows
 from pyg_stock.data.reading.table import NoTableError, Table
 from pyg_stock.data.reading.units import in_our_units, standardise
 from pyg_stock.data.reading.wide import looks_like_bars, stacked_columns, stock_columns
-from pyg_stock.errors import UserError
+from pyg_stock.errors import UserError, plural
 
 VOCABULARY = PRICES | {"applied_factor": "applied factor"}
 NUMERIC = tuple(name for name in VOCABULARY if name not in ("date", "symbol", *FLAGS))
@@ -93,7 +93,7 @@ class PriceReader:
         }
         first = {"date": date} | next(iter(stocks.values()))
         self.reader.describe(
-            table, f"wide table of {len(stocks):,} stocks", first, standardise(values)
+            table, f"wide table of {plural(len(stocks), 'stock')}", first, standardise(values)
         )
         stock = np.arange(len(stocks), dtype=np.int32).repeat(len(rows))
         day, row = (np.tile(key[rows], len(stocks)) for key in (day, table.rows))

@@ -14,13 +14,14 @@ class Purpose:
 
 
 class Journal:
-    """Collects the orders as arrays, and the number of stocks held at each close."""
+    """Collects the orders and, at each close, the stocks held and the value that is stuck."""
 
     def __init__(self, exchange: Exchange, tranches: int) -> None:
         self.exchange = exchange
         self.tranches = tranches
         self.entries: list[np.ndarray] = []
         self.holdings: list[int] = []
+        self.stuck: list[float] = []
 
     def add(
         self,

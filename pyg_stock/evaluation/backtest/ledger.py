@@ -83,6 +83,8 @@ class Ledger:
         self._closes.append([flow.sum(axis=0) for flow in flows])
         if self.journal:
             self.journal.holdings.append(len(set(self.stock.ravel().tolist()) - {NOBODY}))
+            stuck = np.abs(self.units[self.leaving]) @ close.take(self.stock[self.leaving])
+            self.journal.stuck.append(float(stuck))
 
     def history(self) -> History:
         value, cash, traded, fees = map(np.array, zip(*self._closes, strict=True))

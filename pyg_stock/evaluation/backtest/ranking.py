@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.evaluation.backtest.exchange import NOBODY
+from pyg_stock.evaluation.cross_section import sort_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +32,7 @@ class Ranking:
         tie_break = np.argsort(by_symbol)
         order = np.empty(scores.shape, dtype=np.int32)
         for day, values in enumerate(scores):
-            # One sort of integers, the score's bits above the symbol's place, is several times
-            # faster than a stable argsort. Subtracting from zero also merges 0.0 with -0.0.
-            bits = (np.float32(0) - values).view(np.int32)
-            key = bits ^ ((bits >> 31) & 0x7FFFFFFF)
-            key[np.isnan(values)] = 0x7FFFFFFF
-            order[day] = by_symbol.take(
-                np.sort(key.astype(np.int64) << 32 | tie_break) & 0xFFFFFFFF
-            )
+            order[day] = by_symbol.take(np.sort(sort_keys(-values) | tie_break) & 0xFFFFFFFF)
         return cls(order, (~np.isnan(scores)).sum(axis=1), fresh)
 
     @cached_property

@@ -5,9 +5,14 @@ import numpy as np
 from pyg_stock.evaluation.uncertainty import estimate
 
 
+def growth(returns: np.ndarray) -> np.ndarray:
+    """What a capital of 1 has become after each day. Once all is lost, it stays 0."""
+    return np.cumprod(np.maximum(1 + returns, 0), axis=0)
+
+
 def annual_return(returns: np.ndarray, days_per_year: int) -> np.ndarray:
     """``prod(1 + r) ** (days_per_year / days) - 1`` along the first axis."""
-    return _growth(returns)[-1] ** (days_per_year / len(returns)) - 1
+    return growth(returns)[-1] ** (days_per_year / len(returns)) - 1
 
 
 def volatility(returns: np.ndarray, days_per_year: int) -> np.ndarray:
@@ -22,23 +27,23 @@ def sharpe(returns: np.ndarray, days_per_year: int) -> np.ndarray:
     return _ratio(returns.mean(axis=0) * days_per_year, volatility(returns, days_per_year))
 
 
-def max_drawdown(returns: np.ndarray) -> np.ndarray:
-    """The deepest fall from a peak, as a negative share. The capital is the first peak."""
-    curve = _growth(returns)
-    return (curve / np.maximum.accumulate(curve).clip(min=1) - 1).min(axis=0)
+def drawdown(returns: np.ndarray) -> np.ndarray:
+    """Each day's fall from the last peak, as a negative share. The capital is the first peak."""
+    curve = growth(returns)
+    return curve / np.maximum.accumulate(curve).clip(min=1) - 1
 
 
 def portfolio_figures(returns: np.ndarray, days_per_year: int) -> dict[str, float]:
     """The figures of one portfolio's own returns, with a risk-free rate of zero."""
-    ar, drawdown = annual_return(returns, days_per_year), max_drawdown(returns)
+    ar, deepest = annual_return(returns, days_per_year), drawdown(returns).min()
     figures = {
         "ar": ar,
-        "total_return": _growth(returns)[-1] - 1,
+        "total_return": growth(returns)[-1] - 1,
         "cirr": returns.sum(),
         "volatility": volatility(returns, days_per_year),
         "sharpe": sharpe(returns, days_per_year),
-        "max_drawdown": drawdown,
-        "romad": _ratio(ar, -drawdown),
+        "max_drawdown": deepest,
+        "romad": _ratio(ar, -deepest),
     }
     return {name: float(value) for name, value in figures.items()}
 
@@ -54,10 +59,6 @@ def excess_figures(excess: np.ndarray, days_per_year: int) -> dict[str, float]:
     }
     renamed = {names.get(name, name): value for name, value in figures.items()}
     return renamed | yearly | {"p_value": daily.p_value}
-
-
-def _growth(returns: np.ndarray) -> np.ndarray:
-    return np.cumprod(np.maximum(1 + returns, 0), axis=0)
 
 
 def _ratio(reward: np.ndarray, risk: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ def run_backtest(
     journal = Journal(exchange, settings.tranches)
     history = trade(exchange, settings, Portfolios.single(ranking, settings), journal)
     trades = journal.to_frame()
-    found += notes.on_trading(trades, history, settings)
+    found += notes.on_trading(trades, history, journal.stuck, settings)
     for note in found:
         warnings.warn(note, DataWarning, stacklevel=2)
 

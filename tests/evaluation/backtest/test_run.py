@@ -33,8 +33,9 @@ def with_index(market, *spans):
 def test_a_top_that_covers_the_universe_warns_and_has_no_excess(seed, hold, price):
     market, scores = rough_market(seed)
     settings = BacktestSettings(top=10**30, hold=hold, price=price, cost=0)
-    with pytest.warns(DataWarning, match="the scores cannot matter"):
+    with pytest.warns(DataWarning) as caught:
         result = run_backtest(table_of(market, scores[:15]), market, settings, diagnostics=False)
+    assert "the scores cannot matter" in str(caught[0].message)
     assert result.daily["return"].tolist() == approx(result.daily["benchmark"].tolist(), abs=1e-12)
     assert result.daily["return"].abs().max() > 0
     assert np.isnan(result.metrics["excess"]["after_costs"]["ir"])

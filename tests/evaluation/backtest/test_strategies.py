@@ -121,7 +121,16 @@ def test_a_delisting_is_only_known_after_the_days_of_silence():
     assert result.account["value"].tolist() == approx([1000, 800, 800, 800, 400, 400])
     assert orders(result, market)[-2:] == [(5, "A", "sell", "delisted"), (5, "B", "buy", "entry")]
     assert result.metrics["orders"]["written off"] == 1
-    assert any("written off at 50%" in note for note in result.notes)
+    assert result.notes[-2].startswith(
+        "The backtest wrote off 1 held stock after 3 days without a bar, at 50% of the last price: "
+        "40.0% of the starting capital."
+    )
+
+
+def test_a_holding_that_is_still_stuck_at_the_end_is_noted():
+    market = market_of({"A": [10, 10, GAP], "B": [10, 10, 30], "C": [10] * 3})
+    (note,) = run(ranked(market, "ABC"), market, top=2, hold=1).notes
+    assert "were 12% of the portfolio on average, 25% at most and 25% at the end" in note
 
 
 def test_dropout_replaces_only_the_worst_and_leaves_the_rest_alone():
@@ -206,6 +215,6 @@ def test_days_without_scores_use_the_latest_and_dropout_waits():
     scores = ranked(market, "ABCD", "DCBA", "", "", "DCBA")
     result = run(scores, market, top=1, hold=4)
     assert result.trades["symbol"][:4].tolist() == ["A", "D", "D", "D"]
-    assert any("2 of 5 days have no scores" in note for note in result.notes)
+    assert any("2 of 5 days there are no new scores" in note for note in result.notes)
     dropout = run(scores, market, strategy="dropout", top=2, drop=1)
     assert dropout.daily["turnover"].tolist() == approx([1, 1, 0, 0, 1, 1])
