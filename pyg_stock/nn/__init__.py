@@ -1,7 +1,8 @@
 """Layers, encoders and losses for hypergraphs of stocks.
 
 Stocks lie on axis -2, after any axes of days. A boolean ``mask`` names the stocks that are present:
-the others add nothing to any sum, whatever their features hold, and get zero.
+the others add nothing to any sum, whatever their features hold, and get zero. ``mask`` and
+``batch`` may be given by position, which is how PyG's ``Sequential`` passes them.
 
 On a CPU, the sums over pairs and the GRU run in Numba kernels, compiled on first use and kept on
 disk. These routes have first derivatives only. Other devices and ``torch.compile`` take plain ones.
@@ -11,12 +12,13 @@ from pyg_stock.nn import functional
 from pyg_stock.nn.contrast import TemporalResidualContrast, info_nce
 from pyg_stock.nn.gru import GRU
 from pyg_stock.nn.hidden_beta_conv import HiddenBetaConv
+from pyg_stock.nn.masked_batch_norm import MaskedBatchNorm
 from pyg_stock.nn.multi_scale_conv3d import MultiScaleConv3d
 from pyg_stock.nn.prior_beta_conv import PriorBetaConv
 from pyg_stock.nn.soft_hypergraph_conv import SoftHypergraphConv
 from pyg_stock.nn.temporal_hyperedge_attention import TemporalHyperedgeAttention
 from pyg_stock.nn.temporal_hypergraph_conv import TemporalHypergraphConv
-from pyg_stock.nn.window_encoder import MaskedBatchNorm, WindowEncoder
+from pyg_stock.nn.window_encoder import WindowEncoder
 
 __all__ = [
     "GRU",

@@ -1,7 +1,7 @@
 """Sparse sums by torch-sparse and torch-scatter, the optional extra ``[sparse]``.
 
 Both beat plain gather and scatter, so they serve where the tuned CPU route does not: on a GPU, and
-in half precision. That route beats them both (see ``benchmarks/sparse_vs_dense.py``).
+under autocast. That route beats them both (see ``benchmarks/sparse_vs_dense.py``).
 """
 
 import torch
@@ -28,15 +28,12 @@ def extension_sum(
     """The sums of ``weight[..., p] * x[..., source[p], :]`` for each value of ``target``."""
     target, order = target.sort(stable=True)
     source, weight = source[order], weight.index_select(-1, order)
-    # They add up in the type that they are given, and half precision would lose a large group.
-    given, exact = x.dtype, torch.promote_types(x.dtype, torch.float32)
-    x, weight = x.to(exact), weight.to(exact)
     if weight.dim() == 1:
         size = num_targets, x.size(-2)
         matrix = SparseTensor(
             row=target, col=source, value=weight, sparse_sizes=size, is_sorted=True, trust_data=True
         )
-        return matrix.matmul(x).to(given)
+        return matrix.matmul(x)
     messages = weight.unsqueeze(-1) * x.index_select(-2, source)
     pointer = index2ptr(target, num_targets).expand(*messages.shape[:-2], -1)
-    return torch_scatter.segment_csr(messages, pointer).to(given)
+    return torch_scatter.segment_csr(messages, pointer)

@@ -5,11 +5,9 @@ gates never leave the cache. Each block and day has a *record* of five [BLOCK, h
 which is all that the backward pass reads.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import njit
 
+from pyg_stock.nn._jit import jit
 from pyg_stock.nn._matmul_kernel import matmul
 
 BLOCK = 48
@@ -20,7 +18,7 @@ F = np.float32
 ONE, HALF = F(1), F(0.5)
 
 # "contract" allows fused multiply-adds. The other fast-math flags would hide a NaN.
-kernel: Any = njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+kernel = jit(fastmath={"contract"}, error_model="numpy")
 
 
 @kernel

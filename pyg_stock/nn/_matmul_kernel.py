@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from pyg_stock.nn._jit import jit
 
 LANES = 16
 """Columns of a tile. The result's width must be a multiple of this."""
@@ -59,7 +61,7 @@ def _tile(rows: int) -> Any:
 _six_rows, _two_rows, _one_row = _tile(6), _tile(2), _tile(1)
 
 
-@njit(types.void(MATRIX, MATRIX, MATRIX, MATRIX), nogil=True, cache=True)
+@jit(types.void(MATRIX, MATRIX, MATRIX, MATRIX))
 def matmul(out: np.ndarray, start: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     """``out = start + a @ b``. All but ``a`` have contiguous rows; ``start`` may be ``out``."""
     rows, columns = out.shape

@@ -10,7 +10,7 @@ from torch_geometric.nn import MessagePassing
 from pyg_stock.errors import UserError
 from pyg_stock.nn._extensions import extension_sum, extensions_serve
 from pyg_stock.nn._spmm import spmm
-from pyg_stock.nn._tensors import broadcasts_to, is_eager_cpu
+from pyg_stock.nn._tensors import at_least_float32, broadcasts_to, is_eager_cpu
 
 
 class Pairs(NamedTuple):
@@ -35,7 +35,7 @@ class Pairs(NamedTuple):
 
     def checked(self, x: Tensor) -> "Pairs":
         """The CPU kernels trust their indices. Elsewhere torch's own operators check them."""
-        if is_eager_cpu(x) and len(self.edge):
+        if x.is_cpu and not torch.compiler.is_compiling() and len(self.edge):
             _check_range(self.stock, self.num_stocks, "stock", row=0)
             _check_range(self.edge, self.num_edges, "hyperedge", row=1)
         return self
@@ -91,7 +91,8 @@ class PairPassing(MessagePassing):
     def _send(
         self, x: Tensor, source: Tensor, target: Tensor, weight: Tensor, num_targets: int
     ) -> Tensor:
-        size = x.size(-2), num_targets
+        size, dtype = (x.size(-2), num_targets), x.dtype
+        x, weight = at_least_float32(x), at_least_float32(weight)
         if (
             (is_eager_cpu(x) or extensions_serve(x))
             and x.numel()
@@ -106,7 +107,7 @@ class PairPassing(MessagePassing):
         else:
             graph = torch.stack([source, target])
         # propagate_type: (x: Tensor, weight: Tensor)
-        return self.propagate(graph, x=x, weight=weight, size=size)
+        return self.propagate(graph, x=x, weight=weight, size=size).to(dtype)
 
     def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
         return weight.unsqueeze(-1) * x_j

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from pyg_stock.nn._tensors import at_least_float32
+
 
 def take(values: Tensor, index: Tensor) -> Tensor:
     """``values[..., index]``, by the kernel that is fastest along the last axis."""
@@ -17,8 +19,8 @@ def take(values: Tensor, index: Tensor) -> Tensor:
 
 def add_up(values: Tensor, index: Tensor, size: int) -> Tensor:
     """The sums of ``values`` [..., P] that share an ``index`` [P], as [..., size]."""
-    total = values.new_zeros(*values.shape[:-1], size)
-    return total.scatter_add_(-1, index.expand_as(values) if values.dim() > 1 else index, values)
+    terms, index = at_least_float32(values), index.expand_as(values) if values.dim() > 1 else index
+    return terms.new_zeros(*terms.shape[:-1], size).scatter_add_(-1, index, terms).to(values.dtype)
 
 
 def spmm(x: Tensor, weight: Tensor, index: Tensor, num_targets: int) -> Tensor:

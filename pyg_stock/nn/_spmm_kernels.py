@@ -6,9 +6,10 @@ and are not checked.
 """
 
 import numpy as np
-from numba import njit
 
-kernel = njit(nogil=True, cache=True, fastmath={"contract", "reassoc"})
+from pyg_stock.nn._jit import jit
+
+kernel = jit(fastmath={"contract", "reassoc"})
 
 
 @kernel

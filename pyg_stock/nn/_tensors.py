@@ -24,6 +24,11 @@ def is_eager_cpu(x: Tensor) -> bool:
     )
 
 
+def at_least_float32(x: Tensor) -> Tensor:
+    """``x`` in a type to add up in: a running sum of ones stops at 256 in bfloat16."""
+    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
+
+
 def check_positive(**sizes: float) -> None:
     for name, size in sizes.items():
         if not size > 0:

@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from pyg_stock.errors import UserError
 from pyg_stock.nn._tensors import (
+    at_least_float32,
     check_features,
     check_positive,
     expand_mask,
@@ -58,12 +59,11 @@ def info_nce(
     mask = expand_mask(mask, query)
     batch, batch_size = resolve_batch(batch, None, query)
     days, stocks = query.shape[:-2].numel(), query.size(-2)
-    exact = torch.promote_types(query.dtype, torch.float32)
     query, key = (
-        normalize(finite_absent(side, mask).to(exact), dim=-1).flatten(0, -2)
+        normalize(at_least_float32(finite_absent(side, mask)), dim=-1).flatten(0, -2)
         for side in (query, key)
     )
-    present = query.new_ones(len(query)) if mask is None else mask.flatten().to(exact)
+    present = query.new_ones(len(query)) if mask is None else mask.flatten().to(query.dtype)
 
     everyone = torch.arange(stocks, device=query.device)
     entries = [everyone] if batch is None else [everyone[batch == b] for b in range(batch_size)]
@@ -176,7 +176,6 @@ class TemporalResidualContrast(nn.Module):
         self,
         past: Tensor,
         future: Tensor,
-        *,
         mask: Tensor | None = None,
         batch: Tensor | None = None,
     ) -> Tensor:

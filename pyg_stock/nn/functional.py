@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from pyg_stock.nn._tensors import (
+    at_least_float32,
     check_features,
     expand_mask,
     finite_absent,
@@ -78,13 +79,14 @@ class _CrossSection:
     def _total(self, x: Tensor) -> Tensor:
         if self.batch is None:
             return self.present.mT @ x
-        total = x.new_zeros(*x.shape[:-2], self.batch_size, x.size(-1))
-        return total.index_add_(-2, self.batch, x * self.present)
+        terms = at_least_float32(x * self.present)
+        total = terms.new_zeros(*x.shape[:-2], self.batch_size, x.size(-1))
+        return total.index_add_(-2, self.batch, terms)
 
     def mean(self, x: Tensor) -> Tensor:
         """The mean that applies to each stock, in a shape that broadcasts against ``x``."""
         mean = self._total(x) / self.count
-        return mean if self.batch is None else mean.index_select(-2, self.batch)
+        return mean if self.batch is None else mean.index_select(-2, self.batch).to(x.dtype)
 
     def center(self, x: Tensor) -> Tensor:
         return (x - self.mean(x)).mul_(self.present)

@@ -68,8 +68,8 @@ class GRU(nn.Module):
         self,
         x: Tensor,
         state: Tensor | None = None,
-        *,
         mask: Tensor | None = None,
+        *,
         last: int | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Run over the days of ``x``, returning the ``last`` days' outputs (all by default)."""

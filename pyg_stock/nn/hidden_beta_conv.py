@@ -58,13 +58,13 @@ class HiddenBetaConv(SoftHypergraphConv):
         self,
         x: Tensor,
         exposure: Tensor | None = None,
-        *,
-        batch: Tensor | None = None,
         mask: Tensor | None = None,
+        batch: Tensor | None = None,
+        *,
         return_exposure: bool = False,
         batch_size: int | None = None,
     ) -> Tensor | tuple[Tensor, Tensor]:
-        """Apply the layer. Other keywords are those of :meth:`SoftHypergraphConv.forward`.
+        """Apply the layer. Other arguments are those of :meth:`SoftHypergraphConv.forward`.
 
         Args:
             x: The stocks' features.

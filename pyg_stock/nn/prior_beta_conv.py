@@ -30,13 +30,13 @@ class PriorBetaConv(SoftHypergraphConv):
         x: Tensor,
         hyperedge_index: Tensor,
         exposure: Tensor | None = None,
-        *,
-        batch: Tensor | None = None,
         mask: Tensor | None = None,
+        batch: Tensor | None = None,
+        *,
         num_edges: int | None = None,
         batch_size: int | None = None,
     ) -> Tensor:
-        """Apply the layer. The keywords are those of :meth:`SoftHypergraphConv.forward`.
+        """Apply the layer. Other arguments are those of :meth:`SoftHypergraphConv.forward`.
 
         Args:
             x: The stocks' features.
@@ -44,12 +44,6 @@ class PriorBetaConv(SoftHypergraphConv):
             exposure: One value a pair, one by default. Zero means no member on that day.
         """
         out = super().forward(
-            x,
-            hyperedge_index,
-            exposure,
-            batch=batch,
-            mask=mask,
-            num_edges=num_edges,
-            batch_size=batch_size,
+            x, hyperedge_index, exposure, mask, batch, num_edges=num_edges, batch_size=batch_size
         )
         return leaky_relu_(out)

@@ -71,10 +71,10 @@ class SoftHypergraphConv(PairPassing):
         x: Tensor,
         incidence: Tensor | SparseTensor,
         weight: Tensor | None = None,
+        mask: Tensor | None = None,
+        batch: Tensor | None = None,
         *,
         hyperedge_weight: Tensor | None = None,
-        batch: Tensor | None = None,
-        mask: Tensor | None = None,
         num_edges: int | None = None,
         batch_size: int | None = None,
     ) -> Tensor:
@@ -84,9 +84,9 @@ class SoftHypergraphConv(PairPassing):
             x: The stocks' features.
             incidence: A matrix, or an integer index with stocks in row 0 and hyperedges in row 1.
             weight: The incidence's entry for each pair of an index. One by default.
-            hyperedge_weight: The diagonal of :math:`W`. One by default.
-            batch: Each stock's batch entry. Entries never mix, even if they share a hyperedge.
             mask: Which stocks are present.
+            batch: Each stock's batch entry. Entries never mix, even if they share a hyperedge.
+            hyperedge_weight: The diagonal of :math:`W`. One by default.
             num_edges, batch_size: The counts. Passing them saves a GPU from reading them back.
         """
         check_features(x, self.in_channels)

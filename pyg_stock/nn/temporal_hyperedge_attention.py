@@ -63,8 +63,8 @@ class TemporalHyperedgeAttention(nn.Module):
     def forward(
         self,
         e: Tensor,
-        *,
         mask: Tensor | None = None,
+        *,
         day: Tensor | None = None,
         last: int | None = None,
         return_attention: bool = False,

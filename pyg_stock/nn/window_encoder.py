@@ -1,82 +1,10 @@
-"""FactorGCL's feature extractor, and the batch normalisation that it ends in."""
+"""FactorGCL's feature extractor."""
 
-import torch
 from torch import Tensor, nn
 
-from pyg_stock.nn._tensors import (
-    check_features,
-    check_positive,
-    expand_mask,
-    is_eager_cpu,
-    zero_absent,
-)
-from pyg_stock.nn.functional import EPS
+from pyg_stock.nn._tensors import check_features, expand_mask, is_eager_cpu, zero_absent
 from pyg_stock.nn.gru import GRU
-
-MOMENTUM = 0.1
-
-
-class MaskedBatchNorm(nn.Module):
-    r"""Batch normalisation in which absent rows touch no statistic, and get zero.
-
-    .. math::
-        x' = \frac{x - \mathrm{E}[x]}{\sqrt{\mathrm{Var}[x] + 10^{-5}}} \odot \gamma + \beta
-
-    This is :class:`torch.nn.BatchNorm1d` on the present rows. Training pools all leading axes.
-    Evaluation uses the running statistics, so no row then depends on another.
-
-    Args:
-        channels: Features of a row.
-
-    Shapes:
-        - input: ``x`` [..., channels], ``mask`` [...]
-        - output: [..., channels]
-    """
-
-    running_mean: Tensor
-    running_var: Tensor
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        check_positive(channels=channels)
-        self.channels = channels
-        self.weight = nn.Parameter(torch.empty(channels))
-        self.bias = nn.Parameter(torch.empty(channels))
-        self.register_buffer("running_mean", torch.empty(channels))
-        self.register_buffer("running_var", torch.empty(channels))
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        nn.init.ones_(self.weight)
-        nn.init.zeros_(self.bias)
-        nn.init.zeros_(self.running_mean)
-        nn.init.ones_(self.running_var)
-
-    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
-        check_features(x, self.channels, "..., rows")
-        mask = expand_mask(mask, x)
-        rows = zero_absent(x, mask).flatten(0, -2)
-        present = rows.new_ones(len(rows), 1) if mask is None else mask.reshape(-1, 1).to(x.dtype)
-        if self.training:
-            count = present.sum()
-            mean = rows.sum(0) / count.clamp(min=1)
-            centered = (rows - mean) * present
-            variance = centered.square().sum(0) / count.clamp(min=1)
-            self._track(mean, variance, count)
-        else:
-            centered, variance = rows - self.running_mean, self.running_var
-        out = torch.addcmul(self.bias, centered, self.weight * (variance + EPS).rsqrt())
-        return (out * present).view(x.shape)
-
-    @torch.no_grad()
-    def _track(self, mean: Tensor, variance: Tensor, count: Tensor) -> None:
-        rate = MOMENTUM * (count > 1).to(mean.dtype)  # One row says nothing of a variance.
-        unbiased = variance * count / (count - 1).clamp(min=1)
-        self.running_mean += rate * (mean - self.running_mean)
-        self.running_var += rate * (unbiased - self.running_var)
-
-    def extra_repr(self) -> str:
-        return str(self.channels)
+from pyg_stock.nn.masked_batch_norm import MaskedBatchNorm
 
 
 class WindowEncoder(nn.Module):

@@ -1,16 +1,19 @@
 """What a user of PyTorch and PyG expects of any layer."""
 
 import copy
+import inspect
 import pickle
+from functools import partial
 
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.data import DataLoader
 from torch_geometric.nn import MessagePassing, Sequential
 
 from pyg_stock import nn
 from pyg_stock.errors import UserError
-from tests.nn.helpers import BATCH, EDGES, INDEX, STOCKS, assert_same, some_absent
+from tests.nn.helpers import BATCH, EDGES, INDEX, STOCKS, assert_same
 
 SIZES = {"batch": BATCH, "batch_size": 3}
 GRAPH = {"hyperedge_index": INDEX, "num_edges": EDGES, **SIZES}
@@ -57,6 +60,24 @@ def features(**options):
     return torch.randn(5, STOCKS, 3, requires_grad=True, **options)
 
 
+class Watch(TorchDispatchMode):
+    """Notes the most entries of any tensor that is made, and all their types."""
+
+    entries, dtypes = 0, frozenset()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        out = function(*args, **(kwargs or {}))
+        if isinstance(out, torch.Tensor) and not out.is_sparse:
+            self.entries = max(self.entries, out.numel())
+            self.dtypes |= {out.dtype}
+        return out
+
+
+def test_no_public_layer_is_left_out():
+    public = {name for name in nn.__all__ if inspect.isclass(getattr(nn, name))}
+    assert {form.split("(")[0] for form in LAYERS} == public
+
+
 @every_layer
 def test_prints_copies_and_resets(form):
     layer, x = build(form), features()
@@ -84,11 +105,13 @@ def test_the_wrong_width_is_named(form):
 
 
 @every_layer
-def test_no_value_is_read_back_from_a_device(form):
+def test_a_device_is_never_read_back_or_asked_for_float64(form):
     """The meta device has no values, so it fails wherever a GPU would have to synchronise."""
-    x = features(device="meta")
-    run(build(form).to("meta"), form, x).sum().backward()
+    layer, x = build(form).to("meta"), features(device="meta")
+    with Watch() as watch:
+        run(layer, form, x).sum().backward()
     assert x.grad.shape == x.shape
+    assert torch.float64 not in watch.dtypes  # Apple's GPUs have none.
 
 
 @every_layer
@@ -99,6 +122,25 @@ def test_autocast(form):
     out.sum().backward()
     assert x.grad.isfinite().all()
     assert (out - run(layer, form, x)).abs().mean() < 0.05
+
+
+@pytest.mark.parametrize("route", ["plain", "extensions"], indirect=True)
+@pytest.mark.parametrize("name", ["prior", "temporal", "standardize"])
+def test_half_precision_keeps_the_sums_over_large_groups(route, name):
+    x, group = (torch.randn(2, 2000, 3) + 1).requires_grad_(), torch.arange(2000) % 2
+    index = torch.stack([torch.arange(2000), group])
+    work = {
+        "prior": partial(nn.PriorBetaConv(3, 4), hyperedge_index=index),
+        "temporal": partial(nn.TemporalHypergraphConv(3, 4), hyperedge_index=index),
+        "standardize": partial(nn.functional.standardize, batch=group),
+    }[name]
+    expected = work(x)
+    with torch.autocast("cpu"):
+        out = work(x.bfloat16()).float()
+    cotangent = torch.rand_like(out)
+    gradients = [torch.autograd.grad(each, x, cotangent)[0] for each in (out, expected)]
+    for ours, exact in ((out, expected), gradients):
+        assert (ours - exact).norm() < 0.03 * exact.norm()
 
 
 @every_layer
@@ -116,16 +158,6 @@ def test_cuda_agrees_with_the_cpu(form):
     )
 
 
-class LargestTensor(TorchDispatchMode):
-    entries = 0
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        out = function(*args, **(kwargs or {}))
-        if isinstance(out, torch.Tensor) and not out.is_sparse:
-            self.entries = max(self.entries, out.numel())
-        return out
-
-
 @pytest.mark.parametrize("name", ["prior", "hidden", "strongest", "temporal", "contrast"])
 def test_memory_is_linear_in_the_stocks(name):
     def largest(stocks):
@@ -138,7 +170,7 @@ def test_memory_is_linear_in_the_stocks(name):
             "temporal": lambda: nn.TemporalHypergraphConv(3, 3)(x, index),
             "contrast": lambda: nn.info_nce(x, x),
         }[name]
-        with LargestTensor() as watch:
+        with Watch() as watch:
             work().sum().backward()
         return watch.entries
 
@@ -181,7 +213,7 @@ def cascade():
     )
 
 
-def test_in_pygs_sequential():
+def test_layers_stack_in_pygs_sequential():
     model, x = cascade(), features()
     cube, gru, temporal, prior, hidden = (model[i] for i in range(5))
     assert all(isinstance(layer, MessagePassing) for layer in (temporal, prior, hidden))
@@ -189,25 +221,53 @@ def test_in_pygs_sequential():
 
 
 @pytest.mark.slow
-def test_in_a_lightning_module():
+def test_a_stack_compiles_without_the_counts_and_for_other_sizes():
+    torch.compiler.reset()
+    model = cascade()
+    compiled = torch.compile(model, backend="eager")
+    for x in (torch.randn(5, STOCKS, 3), torch.randn(5, STOCKS + 2, 3)):
+        torch.testing.assert_close(compiled(x, INDEX), model(x, INDEX))
+
+
+@every_layer
+def test_pygs_sequential_passes_the_mask_and_the_batch(form):
+    """It has no keywords, so these must be positional."""
+    layer, x = build(form), features()
+    arguments = inspect.signature(layer.forward).parameters.values()
+    names = [each.name for each in arguments if each.kind != each.KEYWORD_ONLY]
+    rest = [LAYERS[form].get(name) for name in names[1:]]
+    model = Sequential(", ".join(names), [(layer, f"{', '.join(names)} -> out")])
+    out = model(x, *rest)
+    expected = run(layer, form, x)
+    out = out[0] if isinstance(out, tuple) else out
+    torch.testing.assert_close(out[-len(expected) :] if out.dim() else out, expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+def test_every_layer_trains_in_a_lightning_module(precision):
     lightning = pytest.importorskip("lightning")
-    losses = []
+    x, losses = features().detach(), []
 
     class Module(lightning.LightningModule):
         def __init__(self):
             super().__init__()
-            self.model = cascade()
+            self.layers = torch.nn.ModuleList(map(build, LAYERS))
 
-        def training_step(self, batch):
-            x, mask = batch
-            loss = (self.model(x, INDEX)[mask] - 1).square().mean()
-            losses.append(loss.item())
-            return loss
+        def errors(self, x):
+            outputs = (run(*pair, x) for pair in zip(self.layers, LAYERS, strict=True))
+            return torch.stack([out.float().square().mean() for out in outputs])
+
+        def training_step(self, x):
+            return self.errors(x).sum()
+
+        def validation_step(self, x):
+            losses.append(self.errors(x))
 
         def configure_optimizers(self):
             return torch.optim.Adam(self.parameters(), 0.02)
 
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    trainer = lightning.Trainer(max_epochs=1, accelerator="cpu", **quiet)
-    trainer.fit(Module(), iter([(features(), some_absent(5))] * 30))
-    assert losses[-1] < losses[0] / 2
+    trainer = lightning.Trainer(max_epochs=1, accelerator="cpu", precision=precision, **quiet)
+    trainer.fit(Module(), DataLoader([x] * 20, None), DataLoader([x], None))
+    assert (losses[-1] < 0.9 * losses[0]).all()
