@@ -58,10 +58,10 @@ def join_symbols(
     """The market's column for each symbol of a side table, which must name some of its stocks."""
     stock = match_symbols(theirs, ours)
     if not (stock >= 0).any():
-        shown = f"such as {next(iter(theirs))!r}" if len(theirs) else "if it has any"
         raise UserError(
-            f"{file}: none of its symbols, {shown}, is among those of the prices, such as "
-            f"{ours[0]!r}. Spell them alike, or name the column with --column symbol=NAME."
+            f"{file}: none of its symbols, such as {next(iter(theirs))!r}, is among those of the "
+            f"prices, such as {ours[0]!r}. Spell them alike, or name the column with "
+            "--column symbol=NAME."
         )
     strangers = pd.unique(np.asarray(theirs)[stock < 0])
     message = "Symbols that have no prices are ignored."
@@ -88,6 +88,8 @@ def _spans(table: Table, column: str, found: dict[str, int], reader: Reader) -> 
     symbol = labels("symbol")
     group = labels(column) if column in found else np.full(len(symbol), table.path.name or "INDEX")
     keep = (symbol != "") & (group != "") & (symbol != table.header[found["symbol"]])
+    if not keep.any():
+        raise UserError(f"{table.name} has no row with both a symbol and an {column}.")
     refuse_broken(table, keep)
     spans = pd.DataFrame({"symbol": symbol, column: group, "start": NO_DATE, "end": LAST_DAY})
     if "date" in found and found.keys() & {"start", "end"}:
@@ -108,7 +110,7 @@ def _spans(table: Table, column: str, found: dict[str, int], reader: Reader) -> 
         raise UserError(f"{where}, which is before the start. Mend one of the two.")
     reader.describe(table, "industries" if column == "industry" else "index members", found)
     spans = spans[keep]
-    return _from_snapshots(spans, column) if "date" in found and len(spans) else spans
+    return _from_snapshots(spans, column) if "date" in found else spans
 
 
 def _from_snapshots(spans: pd.DataFrame, column: str) -> pd.DataFrame:

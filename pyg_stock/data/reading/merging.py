@@ -42,10 +42,7 @@ def merge(parts: list[Part], log: Log, what: str) -> Bars:
     unified = {symbol: spelling.setdefault(symbol_key(symbol), symbol) for symbol in written}
     symbols = sorted(spelling.values())
     position = {symbol: at for at, symbol in enumerate(symbols)}
-    names = list(dict.fromkeys(name for part in parts for name in part.values))
-    names = [name for name in BAR_FIELDS if name in names] + [
-        n for n in names if n not in BAR_FIELDS
-    ]
+    names = _unify_names(parts)
     sizes = [len(part.day) for part in parts]
     require_memory(sum(sizes) * (40 + 4 * len(names) * (len(parts) > 1)), what)
 
@@ -77,6 +74,17 @@ def merge(parts: list[Part], log: Log, what: str) -> Bars:
         bars, key = bars.take(order), key[order]
     repeated = key[1:] == key[:-1]
     return _coalesce(bars, repeated, log) if repeated.any() else bars
+
+
+def _unify_names(parts: list[Part]) -> list[str]:
+    """All the values' names, bar fields first. A later file's ``PE`` joins the first's ``pe``."""
+    spelling: dict[str, str] = {}
+    for part in parts:
+        for name in list(part.values):
+            if (first := spelling.setdefault(name.casefold(), name)) not in part.values:
+                part.values[first] = part.values.pop(name)
+    names = dict.fromkeys(name for part in parts for name in part.values)
+    return list(dict.fromkeys([*(name for name in BAR_FIELDS if name in names), *names]))
 
 
 def _coalesce(bars: Bars, repeated: np.ndarray, log: Log) -> Bars:

@@ -255,3 +255,9 @@ def test_a_market_is_float32_whatever_it_was_read_from():
 def test_valid_utf_8_is_never_taken_for_another_encoding(write):
     rows = "".join(f"2024-01-{day:02d}|L’Oréal|£{day}.10\n" for day in range(2, 30))
     assert set(read_prices(write("date|name|clôture\n" + rows))["symbol"]) == {"L’Oréal"}
+
+
+def test_a_feature_is_one_feature_in_any_letter_case(write, tmp_path):
+    write("date,close,pe\n2024-01-02,1.5,10\n", "A.csv")
+    write("DATE,CLOSE,PE\n2024-01-02,2.5,20\n", "B.csv")
+    assert {k: v.tolist() for k, v in read_market(tmp_path).features.items()} == {"pe": [[10, 20]]}
