@@ -34,7 +34,7 @@ class MASTER(Baseline):
     the mean of the stocks' relative volumes, where there are any. Extreme labels stay in, and
     validation stops the training. Streaming, each day is gated by its own market state and passes
     the two attentions once, as the last of its own window; the final attention is over the last
-    ``window`` of those results.
+    ``window`` of those results, by their plain dot products at first.
 
     Args:
         temperature: β. The higher it is, the more evenly the gate passes the features.
@@ -76,6 +76,10 @@ class MASTER(Baseline):
         self.over_stocks = AttentionLayer(width, stock_heads, dropout, scaled=True)
         self.pool = nn.Linear(width, width, bias=False)
         self.head = nn.Linear(width, out_channels)
+        if self.streaming:
+            # Each result was the last of its own window, so no position marks today among them.
+            # Only its likeness to itself does, which a random matrix would blur.
+            nn.init.eye_(self.pool.weight)
 
     def market_state(self, data: Sample, days: int) -> Tensor:
         """``[days × samples, 21 or 11]``: the return, then means and deviations over the spans."""
@@ -97,9 +101,8 @@ class MASTER(Baseline):
 
     def score(self, block: Block) -> Tensor:
         nodes = block.steps
-        gate = self.gate(self.market_state(block.data, len(nodes.mask))).index_select(
-            0, nodes.batch
-        )
+        market = self.market_state(block.data, len(nodes.mask))
+        gate = self.gate(market).index_select(0, nodes.batch)
         x = self.embed(block.by_node(block.x) * gate[:, None])
         if self.streaming:
             x = nodes.windows(block.recall(block.by_step(x)), self.window)

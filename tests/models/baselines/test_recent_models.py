@@ -5,11 +5,12 @@ import torch
 from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 
+from pyg_stock.models.baselines import master
 from pyg_stock.models.baselines.blocks import Nodes
 from pyg_stock.models.baselines.factorvae import FactorVAE
 from pyg_stock.models.baselines.master import MASTER
 from pyg_stock.models.baselines.stockmixer import Mixer, StockMixer
-from tests.models.baselines.samples import build
+from tests.models.baselines.samples import build, make_sample
 
 
 def test_factorvae_scores_are_deterministic_and_ignore_the_labels():
@@ -55,6 +56,14 @@ def test_master_attends_over_other_stocks(encoder):
     before = model(data).output
     data["stock"].x[-1, 7, 1] += 3  # A feature that the market state does not read.
     assert ((model(data).output - before).abs() > 1e-6).all()
+
+
+def test_a_streaming_master_starts_with_its_attention_on_today(monkeypatch):
+    model, _ = build(MASTER)
+    data, seen = make_sample([0] * 50, days=model.window, history=model.history), []
+    monkeypatch.setattr(master, "weighted_sum", lambda x, weights: seen.append(weights) or x[:, -1])
+    model(data)
+    assert seen[0][-50:, -1].mean() > 0.7
 
 
 def test_stockmixer_stays_triangular_after_a_step():
