@@ -138,6 +138,5 @@ class CISTHPAN(RankingBaseline):
         place = torch.rand_like(patches[..., :1]).argsort(dim=2)
         hidden = place < round(MASKED_SHARE * patches.size(2))
         rebuilt = self.rebuild(self.encode((patches * ~hidden).flatten(2), block.nodes))
-        return ((rebuilt - patches).square() * hidden).sum() / (hidden.sum() * self.patch).clamp(
-            min=1
-        )
+        errors = (rebuilt - patches).square() * hidden
+        return errors.sum() / (hidden.sum() * self.patch).clamp(min=1)

@@ -7,13 +7,7 @@ import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from pyg_stock.models.baselines.blocks import (
-    Baseline,
-    Block,
-    Recipes,
-    returns_of,
-    weighted_sum,
-)
+from pyg_stock.models.baselines.blocks import Baseline, Block, Recipes, returns_of, weighted_sum
 
 
 class DARNN(Baseline):

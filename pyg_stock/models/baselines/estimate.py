@@ -89,7 +89,7 @@ class ESTIMATE(Baseline):
     def prepare(self, returns: Tensor) -> None:
         """Cluster the training stocks by the correlation of their returns."""
         growth = np.log1p(returns.cpu().numpy().clip(-0.5, 0.5))
-        close = np.exp(np.nancumsum(growth, axis=0) + 0 * growth)
+        close = np.where(np.isnan(growth), np.nan, np.exp(np.nancumsum(growth, axis=0)))
         days, stocks = close.shape
         market = Market(pd.date_range("2000", periods=days), pd.RangeIndex(stocks), close)
         groups = correlation_groups(market, slice(None), self.num_clusters)

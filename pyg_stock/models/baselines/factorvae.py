@@ -9,14 +9,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from pyg_stock.data.graph import Sample
-from pyg_stock.models.baselines.blocks import (
-    Baseline,
-    Block,
-    Encoder,
-    Nodes,
-    Recipes,
-    Recurrent,
-)
+from pyg_stock.models.baselines.blocks import Baseline, Block, Encoder, Nodes, Recipes, Recurrent
 from pyg_stock.models.forecast import Criterion, Forecast
 
 FLOOR = 1e-6

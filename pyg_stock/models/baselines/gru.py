@@ -6,20 +6,13 @@ from typing import ClassVar
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from pyg_stock.models.baselines.blocks import (
-    Baseline,
-    Block,
-    Cell,
-    Encoder,
-    Recipes,
-    Recurrent,
-)
+from pyg_stock.models.baselines.blocks import Baseline, Block, Cell, Encoder, Recipes, Recurrent
 
 
 class GRU(Baseline):
     """The GRU of Cho et al. (EMNLP 2014), as Qlib sets it up: a linear head on the last state.
 
-    Tuned, it is FactorGCL's streaming encoder with nothing after it.
+    Tuned, it streams, and a linear layer comes first, as in FactorGCL's encoder.
     """
 
     recipes: ClassVar[Recipes] = {

@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch_geometric.utils import scatter
 
 from pyg_stock.models.baselines.blocks import (
     Baseline,
@@ -93,7 +92,7 @@ def given_concepts(z: Tensor, nodes: Nodes) -> tuple[Tensor, Tensor]:
     """Each industry's embedding, and its cross-section."""
     graph = nodes.industries()
     concepts = graph.to_edges(z, "sum") / (graph.sizes[:, None] + 1)
-    return concepts, scatter(graph.members(nodes.batch), graph.edge, 0, graph.num_edges, "any")
+    return concepts, graph.to_edges(nodes.batch, "any")
 
 
 def hidden_concepts(z: Tensor, nodes: Nodes) -> tuple[Tensor, Tensor]:

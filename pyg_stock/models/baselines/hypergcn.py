@@ -7,13 +7,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from pyg_stock.models.baselines.blocks import (
-    Baseline,
-    Block,
-    Encoder,
-    Recipes,
-    Recurrent,
-)
+from pyg_stock.models.baselines.blocks import Baseline, Block, Encoder, Recipes, Recurrent
 from pyg_stock.nn import PriorBetaConv
 
 

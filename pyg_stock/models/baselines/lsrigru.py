@@ -75,7 +75,7 @@ class LSRIGRU(Baseline):
 
     def long_term(self, x: Tensor, nodes: Nodes) -> Tensor:
         graph = nodes.industries()
-        batch = scatter(graph.members(nodes.batch), graph.edge, 0, graph.num_edges, "any")
+        batch = graph.to_edges(nodes.batch, "any")
         members = graph.sizes[:, None, None]
         industries = batch.bincount()[batch, None, None]
         mean = graph.to_edges(x)

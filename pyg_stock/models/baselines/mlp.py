@@ -7,13 +7,7 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from pyg_stock.models.baselines.blocks import (
-    Baseline,
-    Block,
-    DailyBatchNorm,
-    Dropout,
-    Recipes,
-)
+from pyg_stock.models.baselines.blocks import Baseline, Block, DailyBatchNorm, Dropout, Recipes
 
 
 class MLP(Baseline):

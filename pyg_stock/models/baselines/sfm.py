@@ -9,13 +9,7 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from pyg_stock.models.baselines.blocks import (
-    Baseline,
-    Block,
-    Encoder,
-    Memory,
-    Recipes,
-)
+from pyg_stock.models.baselines.blocks import Baseline, Block, Encoder, Memory, Recipes
 
 
 class StateFrequencyMemory(nn.Module):

@@ -36,6 +36,8 @@ class GatedConv(nn.Module):
 
 
 class SpatioTemporalLayer(nn.Module):
+    """A hypergraph convolution at each step, between two gated ones in time, then a norm."""
+
     def __init__(self, in_channels: int, channels: int, graph_channels: int) -> None:
         super().__init__()
         self.before = GatedConv(in_channels, channels)

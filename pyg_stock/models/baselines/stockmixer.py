@@ -8,12 +8,7 @@ import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from pyg_stock.models.baselines.blocks import (
-    Block,
-    RankingBaseline,
-    Recipes,
-    Slots,
-)
+from pyg_stock.models.baselines.blocks import Block, RankingBaseline, Recipes, Slots
 from pyg_stock.nn.functional import standardize
 
 

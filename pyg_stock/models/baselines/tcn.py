@@ -8,14 +8,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import weight_norm
 
-from pyg_stock.models.baselines.blocks import (
-    Baseline,
-    Block,
-    Dropout,
-    Encoder,
-    Memory,
-    Recipes,
-)
+from pyg_stock.models.baselines.blocks import Baseline, Block, Dropout, Encoder, Memory, Recipes
 
 KERNEL = 3
 

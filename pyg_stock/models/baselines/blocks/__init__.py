@@ -11,12 +11,8 @@ from pyg_stock.models.baselines.blocks.attention import (
 )
 from pyg_stock.models.baselines.blocks.base import Baseline, Dropout, Encoder, Recipes
 from pyg_stock.models.baselines.blocks.block import Block, Memory, has_levels
-from pyg_stock.models.baselines.blocks.nodes import (
-    DailyBatchNorm,
-    Hypergraph,
-    HypergraphAttention,
-    Nodes,
-)
+from pyg_stock.models.baselines.blocks.hypergraph import Hypergraph, HypergraphAttention
+from pyg_stock.models.baselines.blocks.nodes import DailyBatchNorm, Nodes
 from pyg_stock.models.baselines.blocks.peers import correlated_peers, nearest, returns_of
 from pyg_stock.models.baselines.blocks.ranking import RankingBaseline
 from pyg_stock.models.baselines.blocks.recurrent import Cell, Recurrent, scan

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from pyg_stock.data.graph import Sample
 from pyg_stock.models.baselines.blocks.block import has_levels
-from pyg_stock.models.baselines.blocks.nodes import Hypergraph, Nodes
+from pyg_stock.models.baselines.blocks.hypergraph import Hypergraph
+from pyg_stock.models.baselines.blocks.nodes import Nodes
 
 RETURN_UNIT = 0.03
 _ROWS_AT_ONCE = 512
