@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import re
 import sys
 from pathlib import Path
 
@@ -41,6 +42,11 @@ MODELS = {
 
 def model_class(name: str) -> type[nn.Module]:
     """The built-in model ``name``, or the user's own given as ``package.module:Class``."""
+    if re.search(r"^\.|[/\\]|\.py(:|$)", name):
+        raise UserError(
+            f"The model {name} names a file. Give module:Class from the folder that holds it, "
+            "such as my_model:Net for my_model.py."
+        )
     module, _, attribute = MODELS.get(name.lower(), name).partition(":")
     if not attribute:
         close = difflib.get_close_matches(name.lower(), MODELS, n=1)
