@@ -14,6 +14,7 @@ DIR holds, as CSV or Parquet:
 """
 
 import argparse
+import warnings
 
 import pyg_stock
 
@@ -61,6 +62,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    warnings.formatwarning = lambda message, *_: f"Warning: {message}\n"
     try:
         main()
     except pyg_stock.UserError as error:

@@ -10,6 +10,7 @@ The commands take it by name, from the folder that holds this file:
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import torch
@@ -60,4 +61,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    warnings.formatwarning = lambda message, *_: f"Warning: {message}\n"
     main()

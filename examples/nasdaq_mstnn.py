@@ -8,6 +8,7 @@ github.com/fulifeng/Temporal_Relational_Stock_Ranking. They hold survivors only.
 """
 
 import argparse
+import warnings
 
 import pyg_stock
 from pyg_stock import datasets
@@ -15,7 +16,7 @@ from pyg_stock import datasets
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        description="MSTNN on NASDAQ or NYSE, by its paper's protocol."
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--data", metavar="DIR", help="use these files instead of downloading")
     parser.add_argument("--market", choices=["nasdaq", "nyse"], default="nasdaq")
@@ -53,6 +54,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    warnings.formatwarning = lambda message, *_: f"Warning: {message}\n"
     try:
         main()
     except pyg_stock.UserError as error:

@@ -19,6 +19,7 @@ def example(name, *arguments, cwd):
     command = [sys.executable, EXAMPLES / name, *arguments]
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    assert "DataWarning" not in done.stderr  # Python's own form, with a path and a line of code.
     return done.stdout
 
 
