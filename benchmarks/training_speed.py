@@ -19,6 +19,7 @@ from pyg_stock.datasets import simulate
 from pyg_stock.training.objective import task_loss
 from pyg_stock.training.settings import build_model, resolve_settings
 
+HEADER = "Step", "Stocks", "Ours, ms", "Literal, ms", "Ratio", "Target", "Stock-days/s", "GFLOP/s"
 DAYS = 200
 CASES = (  # Model, recipe, stocks, industries and target. NYSE has 1,737 stocks in 130 industries.
     ("factorgcl", "paper", 4000, 104, 3),
@@ -58,40 +59,39 @@ def measure_case(name: str, recipe: str, stocks: int, industries: int, device: s
     criterion = partial(task_loss, data=data, settings=settings)
     losses = partial(own_loss, model, data, criterion), partial(literal, data, criterion)
     torch.testing.assert_close(losses[0](), losses[1](), rtol=1e-3, atol=1e-4)
-    times = [
-        seconds(
-            partial(update, torch.optim.Adam(each.parameters(), 1e-4, fused=True), loss),
-            device,
-            1.5,
-        )
-        for each, loss in zip((model, literal), losses, strict=True)
-    ]
+    optimizers = [torch.optim.Adam(net.parameters(), 1e-4, fused=True) for net in (model, literal)]
+    steps = zip(optimizers, losses, strict=True)
+    times = [seconds(partial(update, *step), device, budget=1.5) for step in steps]
     cells = stocks * len(days)
     return [*times, cells, step_flops(model, cells) if name == "factorgcl" else np.nan]
 
 
-parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-parser.add_argument("--device", default="cpu")
-parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
-args = parser.parse_args()
-torch.set_num_threads(args.threads)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    args = parser.parse_args()
+    torch.set_num_threads(args.threads)
 
-rows = []
-for name, recipe, stocks, industries, target in CASES:
-    ours, literal, cells, flops = measure_case(name, recipe, stocks, industries, args.device)
-    rows.append(
-        [
-            f"{name} {recipe}",
-            f"{stocks:,}",
-            f"{1e3 * ours:.1f}",
-            f"{1e3 * literal:.1f}",
-            f"{literal / ours:.1f}x",
-            f"{target}x" if target else "",
-            f"{cells / ours:,.0f}",
-            "" if np.isnan(flops) else f"{flops / ours / 1e9:.0f}",
-        ]
-    )
-header = ["Step", "Stocks", "Ours, ms", "Literal, ms", "Ratio", "Target", "Stock-days/s", "GFLOP/s"]
-title = f"{hardware(args.device)}; matmul {matmul_flops(args.device) / 1e9:.0f} GFLOP/s"
-publish(args.out / f"training_speed-{args.threads}.md", title, markdown_table(header, rows))
+    rows = []
+    for name, recipe, stocks, industries, target in CASES:
+        ours, literal, cells, flops = measure_case(name, recipe, stocks, industries, args.device)
+        rows.append(
+            [
+                f"{name} {recipe}",
+                f"{stocks:,}",
+                f"{1e3 * ours:.1f}",
+                f"{1e3 * literal:.1f}",
+                f"{literal / ours:.1f}x",
+                f"{target}x" if target else "",
+                f"{cells / ours:,.0f}",
+                "" if np.isnan(flops) else f"{flops / ours / 1e9:.0f}",
+            ]
+        )
+    title = f"{hardware(args.device)}; matmul {matmul_flops(args.device) / 1e9:.0f} GFLOP/s"
+    publish(args.out / f"training_speed-{args.threads}.md", title, markdown_table(HEADER, rows))
+
+
+if __name__ == "__main__":
+    main()
