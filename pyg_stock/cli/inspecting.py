@@ -7,6 +7,7 @@ import typer
 import pyg_stock
 from pyg_stock.cli.output import say
 from pyg_stock.cli.sources import Data
+from pyg_stock.errors import plural
 
 if TYPE_CHECKING:
     from pyg_stock.data.findings import Finding
@@ -34,8 +35,8 @@ def _contents(found: "Inspection") -> None:
     if not found.bars:
         return
     say(
-        f"{found.name}: {found.stocks:,} stocks, {found.days:,} days from {found.first_date} to "
-        f"{found.last_date}, {found.bars:,} bars",
+        f"{found.name}: {plural(found.stocks, 'stock')}, {plural(found.days, 'day')} from "
+        f"{found.first_date} to {found.last_date}, {plural(found.bars, 'bar')}",
         "bold",
     )
     for kind in ("fields", "features", "exposures", "indices"):

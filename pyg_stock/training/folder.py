@@ -13,7 +13,7 @@ import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
-from pyg_stock.files import atomic_path, write_json
+from pyg_stock.files import atomic_path, remove, write_json
 from pyg_stock.training.manifest import MANIFEST, Manifest, MarketStamp, source_hash, storable
 from pyg_stock.training.run import (
     CHECKPOINTS,
@@ -167,12 +167,12 @@ class RunFolder:
 
     def _write_table(self, table: pd.DataFrame, name: str) -> None:
         with atomic_path(self.path / name) as scratch:
-            table.to_parquet(scratch, index=False)
+            scratch.write_bytes(table.to_parquet(index=False))
 
     def _delete(self, *patterns: str) -> None:
         for pattern in patterns:
             for path in self.path.glob(pattern):
-                path.unlink()
+                remove(path)
 
     def _changed(self, cause: str) -> UserError:
         return UserError(

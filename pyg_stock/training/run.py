@@ -1,5 +1,6 @@
 """Fitted models with their scores, in memory or in a run's folder."""
 
+import io
 import json
 import warnings
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from pyg_stock.models.registry import MODELS, model_name
 from pyg_stock.training.loop import Record
 from pyg_stock.training.manifest import Manifest, MarketStamp
 from pyg_stock.training.settings import Settings, build_model
-from pyg_stock.training.snapshots import Snapshot, damaged, read_record
+from pyg_stock.training.snapshots import Snapshot, damaged
 
 SCORES, GROUPS, METRICS, REPORT = "scores.parquet", "groups.parquet", "metrics.json", "report.html"
 WEIGHTS, CHECKPOINTS = "weights", "checkpoints"
@@ -185,7 +186,7 @@ def load_run(folder: str | Path, model: str | type[nn.Module] | None = None) -> 
     return Run(
         manifest,
         _read_table(folder / GROUPS) if manifest.stand_in_groups else None,
-        {key: read_record(snapshot_path(folder, WEIGHTS, key)) for key in keys},
+        {key: _read_weights(folder, key).record for key in keys},
         partial(_read_weights, folder),
         scores,
         folder=folder,
@@ -202,7 +203,7 @@ def _read_weights(folder: Path, key: Key) -> Snapshot:
 
 def _read_table(path: Path) -> pd.DataFrame:
     try:
-        return pd.read_parquet(path)
+        return pd.read_parquet(io.BytesIO(path.read_bytes()))
     except (OSError, ValueError) as error:
         raise damaged(path) from error
 

@@ -30,8 +30,15 @@ class Snapshot:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        record = read_record(path)
-        return cls(path.read_bytes(), record)
+        """Read at one go and never mapped, since a running fit may be about to replace it."""
+        try:
+            content = path.read_bytes()
+            safetensors.deserialize(content)
+            # The library gives metadata only from a path. The header is its length, then JSON.
+            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+            return cls(content, Record(**json.loads(header["__metadata__"]["record"])))
+        except (OSError, safetensors.SafetensorError, ValueError, TypeError, KeyError) as error:
+            raise damaged(path) from error
 
     def tensors(self) -> dict[str, Tensor]:
         return safetensors.torch.load(self.content)
@@ -39,15 +46,6 @@ class Snapshot:
     def write(self, path: Path) -> None:
         with atomic_path(path) as scratch:
             scratch.write_bytes(self.content)
-
-
-def read_record(path: Path) -> Record:
-    """The record in a snapshot's header, which also vouches for the file's length."""
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            return Record(**json.loads(file.metadata()["record"]))
-    except (OSError, safetensors.SafetensorError, ValueError, TypeError, KeyError) as error:
-        raise damaged(path) from error
 
 
 def damaged(path: Path) -> UserError:

@@ -48,5 +48,5 @@ def export(
     factor, prices = export_alphalens(table, open_market(data, scores), score=score, **label)
     for path, frame in zip(paths, (factor.to_frame(), prices), strict=True):
         with atomic_path(path) as scratch:
-            frame.to_parquet(scratch)
+            scratch.write_bytes(frame.to_parquet())
     return paths

@@ -101,7 +101,7 @@ def reusable_options(data: Data) -> dict[str, Any]:
     any later file, and misread one of another layout.
     """
     options = data.options if isinstance(data, Unread) else {}
-    kept = {name: options[name] for name in ("date_format", "decimal") if name in options}
+    kept = {name: value for name, value in options.items() if name in ("date_format", "decimal")}
     columns = options.get("columns", {}).items()
     named = {ours: theirs for ours, theirs in columns if theirs != "*" and not theirs.isdecimal()}
     return {"columns": named} | kept if named else kept

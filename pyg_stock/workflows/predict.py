@@ -56,7 +56,7 @@ def predict(
     table = predict_scores(open_run(run, model), open_market(data, run), dates, score)
     if path and _is_parquet(path):
         with atomic_path(path) as scratch:
-            table.to_parquet(scratch, index=False)
+            scratch.write_bytes(table.to_parquet(index=False))
     elif path:
         write_csv(table, path)
     return table
@@ -71,8 +71,8 @@ def _check_target(path: Path, overwrite: bool) -> None:
         raise UserError(f"Cannot write {path}: --out must be a file ending in .csv or .parquet.")
     if overwrite or not path.exists() or not path.stat().st_size:
         return
-    with suppress(OSError, ValueError):
-        header = pq.read_schema(path).names if _is_parquet(path) else pd.read_csv(path, nrows=0)
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        header = pq.read_schema(file).names if _is_parquet(path) else pd.read_csv(file, nrows=0)
         if list(header)[: len(_OUR_COLUMNS)] == _OUR_COLUMNS:
             return
     raise UserError(

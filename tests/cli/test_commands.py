@@ -122,8 +122,8 @@ def test_options_beat_set_which_beats_the_config_and_ctrl_c_says_how_to_resume(c
 
 def test_reading_options_reach_the_readers(cli, calls):
     rows = [f"0{day}/02/2021;{symbol};1{day},500" for day in range(1, 6) for symbol in "AB"]
-    Path("p.csv").write_text("\n".join(["date;symbol;Kurs am Ende", *rows]))
-    Path("i.csv").write_text("symbol,industry\nA,[red]Banks\nB,[red]Banks")
+    Path("p.csv").write_text("\n".join(["date;symbol;Kurs am Ende", *rows]), "utf-8")
+    Path("i.csv").write_text("symbol,industry\nA,[red]Banks\nB,[red]Banks", "utf-8")
     assert "Refused" in cli("inspect", "p.csv", status=1)
     options = ("--column", "close=Kurs am Ende", "--date-format", "%d/%m/%Y", "--decimal", ",")
     text = cli("inspect", "p.csv", *options)
@@ -333,9 +333,9 @@ def test_the_demo_finds_the_planted_signal_and_can_run_twice(cli):
     report = (folder / "report.html").read_text("utf-8")
     assert all(words in report for words in ("Future deleted", "Planted factors", "simulated"))
 
-    (folder / "notes.txt").write_text("mine")
+    (folder / "notes.txt").write_text("mine", "utf-8")
     before = {name: (folder / name).read_bytes() for name in ("picks.csv", "scores.parquet")}
     assert "epoch" not in cli("demo")
     assert all((folder / name).read_bytes() == content for name, content in before.items())
-    assert (folder / "notes.txt").read_text() == "mine"
+    assert (folder / "notes.txt").read_text("utf-8") == "mine"
     assert "The audit passed" in cli("audit", folder, folder / "simulated-market", "--cuts", 1)

@@ -1,4 +1,6 @@
 import errno
+import os
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,9 +75,9 @@ def test_earlier_work_is_never_overwritten_unasked(market, tmp_path):
     save_run(market, tmp_path / "done")
     interrupt(market, tmp_path / "cut")
     (tmp_path / "mine").mkdir()
-    (tmp_path / "mine" / "report.html").write_text("mine")
+    (tmp_path / "mine" / "report.html").write_text("mine", "utf-8")
     (tmp_path / "other").mkdir()
-    (tmp_path / "other" / "run.json").write_text("{}")
+    (tmp_path / "other" / "run.json").write_text("{}", "utf-8")
     before = contents(tmp_path)
     for name, resume, message in (
         ("done", False, "a finished run.*--overwrite"),
@@ -96,7 +98,7 @@ def test_overwrite_deletes_only_a_runs_own_files(market, tmp_path):
     mine = ["notes.txt", "weights/other.safetensors", "checkpoints/mine.pt"]
     for name in [*mine, "report.html"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text("earlier")
+        (tmp_path / name).write_text("earlier", "utf-8")
     save_run(market, tmp_path, overwrite=True)
     own = ["run.json", "scores.parquet", "weights/fold0-member0.safetensors"]
     assert contents(tmp_path).keys() == {*mine, *own}
@@ -141,6 +143,11 @@ def test_resume_names_a_truncated_checkpoint(market, tmp_path):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(UserError, match=f"{path.name} is truncated"):
         save_run(market, tmp_path, resume=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there may a name be any bytes")
+def test_a_folder_whose_name_is_not_text(market, tmp_path):
+    assert len(save_run(market, tmp_path / os.fsdecode("运行".encode("gbk"))).scores)
 
 
 def test_a_market_set_aside_is_the_same_and_leaves_no_file(market, tmp_path):

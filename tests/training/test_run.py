@@ -107,7 +107,7 @@ def test_a_foreign_or_newer_run_is_named(copy, change, message):
 
 
 def test_loading_imports_nothing_that_the_run_names(copy, monkeypatch):
-    (copy / "planted.py").write_text("")
+    (copy / "planted.py").write_text("", "utf-8")
     edit(copy, lambda manifest: manifest["settings"].update(model="planted:Model"))
     monkeypatch.syspath_prepend(copy)
     with pytest.raises(UserError, match=r"never imports code.*load_run\(folder, model="):

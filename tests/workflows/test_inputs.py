@@ -26,7 +26,7 @@ def test_a_run_under_the_home_folder_brings_its_label(market, tmp_path, monkeypa
     save_run(market, tmp_path / "run", "mlp", epochs=1, lag=2, horizons=(1,))
     assert pyg_stock.evaluate("~/run", market).metrics["lag"] == 2
     pyg_stock.predict("~/run", market, "~/picks.csv")
-    assert {path.name for path in tmp_path.iterdir()} == {"run", "picks.csv"}
+    assert (tmp_path / "picks.csv").exists() and not (tmp_path / "~").exists()
 
 
 def test_a_subclass_is_explained_once_it_is_named(market, tmp_path):

@@ -43,7 +43,7 @@ class Explanation:
         for name, table in self.tables.items():
             if name in LARGE_TABLES:
                 with atomic_path(Path(folder) / f"{name}.parquet") as scratch:
-                    table.to_parquet(scratch, index=False)
+                    scratch.write_bytes(table.to_parquet(index=False))
             else:
                 write_csv(table, Path(folder) / f"{name}.csv")
 

@@ -82,7 +82,7 @@ def test_no_room_for_the_panel(market, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_flat_script_with_its_own_model_gets_the_serial_scores(tmp_path):
-    (tmp_path / "flat.py").write_text(FLAT_SCRIPT)
+    (tmp_path / "flat.py").write_text(FLAT_SCRIPT, "utf-8")
     done = subprocess.run([sys.executable, "flat.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.splitlines() == ["top", "[True, True, True]"], done.stderr
 
