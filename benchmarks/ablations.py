@@ -10,7 +10,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from variants import fit_variants, publish, variant_table
+from measure import publish
+from variants import fit_variants, variant_table
 
 from pyg_stock import read_market
 

@@ -14,8 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from measure import hardware, markdown_table
-from variants import publish
+from measure import hardware, markdown_table, publish
 
 FIRST_STEP = """
 import os, sys

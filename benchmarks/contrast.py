@@ -15,8 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from measure import publish
 from torch import Tensor
-from variants import fit_variants, publish, variant_table
+from variants import fit_variants, variant_table
 
 from pyg_stock import read_market
 from pyg_stock.data.graph import Sample

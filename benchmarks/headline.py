@@ -11,8 +11,8 @@ import argparse
 from pathlib import Path
 
 import pandas as pd
-from measure import markdown_table
-from variants import publish, spread
+from measure import markdown_table, publish
+from variants import spread
 
 from pyg_stock import load_run, read_market
 from pyg_stock.evaluation import evaluate_scores, paired_test

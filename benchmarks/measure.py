@@ -7,9 +7,12 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
+from pathlib import Path
 
 import torch
 from torch.profiler import ProfilerActivity, profile
+
+from pyg_stock.files import write_text
 
 Device = torch.device | str
 
@@ -82,3 +85,9 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def publish(path: Path, title: str, table: str) -> None:
+    text = f"{title}\n\n{table}\n"
+    write_text(path, text)
+    print(text)

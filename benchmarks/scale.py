@@ -7,8 +7,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
-from measure import hardware, markdown_table
-from variants import publish
+from measure import hardware, markdown_table, publish
 
 from pyg_stock.data import Market
 from pyg_stock.datasets import simulate

@@ -4,19 +4,19 @@ A step is the forward pass, the backward pass and Adam's update, on simulated pr
 """
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from literal import LiteralFactorGCL, LiteralMSTNN, step_flops
-from measure import hardware, markdown_table, matmul_flops, seconds
-from torch import Tensor, nn
-from variants import publish
+from measure import hardware, markdown_table, matmul_flops, publish, seconds
+from torch import Tensor
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.datasets import simulate
-from pyg_stock.training.objective import task_loss
+from pyg_stock.training.objective import model_loss, task_loss
 from pyg_stock.training.settings import build_model, resolve_settings
 
 HEADER = "Step", "Stocks", "Ours, ms", "Literal, ms", "Ratio", "Target", "Stock-days/s", "GFLOP/s"
@@ -30,17 +30,10 @@ CASES = (  # Model, recipe, stocks, industries and target. NYSE has 1,737 stocks
 )
 
 
-def update(optimizer: torch.optim.Optimizer, loss: partial[Tensor]) -> None:
+def update(optimizer: torch.optim.Optimizer, loss: Callable[[], Tensor]) -> None:
     optimizer.zero_grad()
     loss().backward()
     optimizer.step()
-
-
-def own_loss(model: nn.Module, data: object, criterion: partial[Tensor]) -> Tensor:
-    forecast = model(data)
-    if hasattr(model, "loss"):
-        return model.loss(forecast, data, criterion)
-    return criterion(forecast.output)
 
 
 def measure_case(name: str, recipe: str, stocks: int, industries: int, device: str) -> list[float]:
@@ -57,7 +50,10 @@ def measure_case(name: str, recipe: str, stocks: int, industries: int, device: s
         days, history=model.history, future=getattr(model, "future", 0), labels=True
     )
     criterion = partial(task_loss, data=data, settings=settings)
-    losses = partial(own_loss, model, data, criterion), partial(literal, data, criterion)
+    losses = (
+        lambda: model_loss(model, model(data), data, settings),
+        lambda: literal(data, criterion),
+    )
     torch.testing.assert_close(losses[0](), losses[1](), rtol=1e-3, atol=1e-4)
     optimizers = [torch.optim.Adam(net.parameters(), 1e-4, fused=True) for net in (model, literal)]
     steps = zip(optimizers, losses, strict=True)

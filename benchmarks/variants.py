@@ -1,7 +1,6 @@
 """Fitting variants of a model over several seeds, and tabulating them against the first."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from measure import markdown_table
 from pyg_stock.data import Market, forward_returns
 from pyg_stock.evaluation import ScorePanel, daily_ic, paired_test
 from pyg_stock.evaluation.metrics import trend_metrics
-from pyg_stock.files import write_text
 from pyg_stock.training import Fitted, fit_many, resolve_settings
 
 
@@ -19,12 +17,6 @@ def spread(values: Sequence[float], form: str = ".4f") -> str:
     """The mean over seeds, and their standard deviation if there are several."""
     mean = f"{np.mean(values):{form}}"
     return f"{mean} ± {np.std(values, ddof=1):{form}}" if len(values) > 1 else mean
-
-
-def publish(path: Path, title: str, table: str) -> None:
-    text = f"{title}\n\n{table}\n"
-    write_text(path, text)
-    print(text)
 
 
 def fit_variants(

@@ -46,7 +46,8 @@ def remove(path: Path) -> None:
 
 def write_text(path: str | Path, text: str) -> None:
     with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="\n")
+        # A file name that the locale cannot decode reaches the text as lone surrogates.
+        scratch.write_text(text, encoding="utf-8", errors="replace", newline="\n")
 
 
 def write_json(path: str | Path, value: Any) -> None:

@@ -33,6 +33,11 @@ def test_a_file_that_windows_holds_open_is_named(tmp_path, monkeypatch):
         remove(path)
 
 
+def test_an_undecodable_file_name_does_not_stop_a_report(tmp_path):
+    write_text(tmp_path / "report.html", "prices \udcb9")
+    assert (tmp_path / "report.html").read_bytes() == b"prices ?"
+
+
 def test_json_is_strict(tmp_path):
     write_json(tmp_path / "a.json", {1: (np.float32("nan"), np.arange(2), float("inf"))})
     assert json.loads((tmp_path / "a.json").read_bytes()) == {"1": [None, [0, 1], None]}

@@ -35,8 +35,8 @@ def write_market(market: Market, folder: str | Path) -> None:
     for stem in ("industries", "index_membership", "exposures", "prices"):
         path = folder / f"{stem}.parquet"
         if stem in tables:
-            with atomic_path(path) as scratch:
-                pq.write_table(tables[stem], scratch, compression="zstd")
+            with atomic_path(path) as scratch, scratch.open("wb") as file:
+                pq.write_table(tables[stem], file, compression="zstd")
         else:
             remove(path)
 

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from pyg_stock.data.splits import Fold
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.metrics import daily_ic
 from pyg_stock.training.feed import plan_epoch
-from pyg_stock.training.objective import task_loss
+from pyg_stock.training.objective import model_loss
 from pyg_stock.training.scoring import score_days
 from pyg_stock.training.settings import Settings, build_model
 
@@ -136,11 +135,11 @@ class Fit:
         return float(np.nanmean(ics)) if np.isfinite(ics).any() else None
 
     def state(self) -> dict[str, Tensor]:
-        """The tensors that, with ``record``, let :meth:`restore` go on from here."""
+        """The live tensors that, with ``record``, let :meth:`restore` go on from here."""
         tensors = dict(self._modules().state_dict())
         for index, moments in self.optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer.{index}.{name}": value for name, value in moments.items()}
-        return {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
+        return tensors
 
     def restore(self, tensors: dict[str, Tensor], record: Record) -> None:
         optimizer, weights = self.optimizer.state_dict(), {}
@@ -171,10 +170,7 @@ class Fit:
             if phase == "pretrain":
                 loss = model.pretraining_loss(data)
             else:
-                forecast = cursor.advance(model, data)
-                criterion = partial(task_loss, data=data, settings=settings)
-                own = getattr(model, "loss", None)
-                loss = own(forecast, data, criterion) if own else criterion(forecast.output)
+                loss = model_loss(model, cursor.advance(model, data), data, settings)
             self._update(loss)
             losses.append(loss.detach())
             on_step(len(losses) / len(steps))

@@ -1,12 +1,22 @@
 """The loss of a model's output against a sample's labels."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from pyg_stock.data.graph import Sample
+from pyg_stock.models import Forecast
 from pyg_stock.nn.functional import center
 from pyg_stock.training.settings import Settings
+
+
+def model_loss(model: nn.Module, forecast: Forecast, data: Sample, settings: Settings) -> Tensor:
+    """What a step minimises: the model's own ``loss`` if it has one, or else the task's."""
+    criterion = partial(task_loss, data=data, settings=settings)
+    own = getattr(model, "loss", None)
+    return own(forecast, data, criterion) if own else criterion(forecast.output)
 
 
 def task_loss(output: Tensor, data: Sample, settings: Settings) -> Tensor:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
+from pyg_stock.data.reading.prices import PREDICTION_KEYS
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation import write_csv
 from pyg_stock.files import atomic_path
@@ -20,8 +21,6 @@ from pyg_stock.workflows.inputs import (
     open_market,
     open_run,
 )
-
-_OUR_COLUMNS = ["date", "symbol", "rank"]
 
 
 def predict(
@@ -73,7 +72,7 @@ def _check_target(path: Path, overwrite: bool) -> None:
         return
     with suppress(OSError, ValueError), path.open("rb") as file:
         header = pq.read_schema(file).names if _is_parquet(path) else pd.read_csv(file, nrows=0)
-        if list(header)[: len(_OUR_COLUMNS)] == _OUR_COLUMNS:
+        if list(header)[: len(PREDICTION_KEYS)] == PREDICTION_KEYS:
             return
     raise UserError(
         f"{path} holds something other than predictions. Give another --out, or --overwrite."

@@ -20,7 +20,7 @@ from pyg_stock.datasets import simulate
 from pyg_stock.models import MODELS, Forecast
 from pyg_stock.training.audit.future import with_another_future, without_future
 from pyg_stock.training.fits import start_fit
-from pyg_stock.training.objective import task_loss
+from pyg_stock.training.objective import model_loss
 from pyg_stock.training.scoring import score_days
 from pyg_stock.training.settings import build_model, resolve_settings
 
@@ -107,15 +107,10 @@ def scores(model, data):
 
 def backward(model, data, settings):
     """Take the gradient of all that the loop ever minimises, and return its value."""
-    result, criterion = (
-        forecast(model.train(), data),
-        partial(task_loss, data=data, settings=settings),
-    )
+    result = forecast(model.train(), data)
     assert result.output.shape == (*data.scored.shape, settings.out_channels)
     assert result.output.isfinite().all()
-    loss = (
-        model.loss(result, data, criterion) if hasattr(model, "loss") else criterion(result.output)
-    )
+    loss = model_loss(model, result, data, settings)
     if hasattr(model, "pretraining_loss"):
         loss = loss + model.pretraining_loss(data)
     loss.backward()

@@ -27,6 +27,7 @@ from pyg_stock.errors import UserError, plural
 
 VOCABULARY = PRICES | {"applied_factor": "applied factor"}
 NUMERIC = tuple(name for name in VOCABULARY if name not in ("date", "symbol", *FLAGS))
+PREDICTION_KEYS = ["date", "symbol", "rank"]
 WIDE_HINT = " If each column is one stock's close, pass --column close=*."
 
 
@@ -54,6 +55,10 @@ class PriceReader:
                 raise UserError(f"--column has no field {name!r}. Did you mean {like[0]!r}?")
 
     def read(self, table: Table) -> Part:
+        if table.header[:3] == PREDICTION_KEYS and all(
+            name.startswith(("score_", "prob_up")) for name in table.header[3:]
+        ):
+            raise NoTableError(f"{table.name} holds predictions. Give a file of prices.")
         columns = self.reader.options.columns
         date = date_column(table, self.reader.named(table, ["date"]) or _leading_date(table))
         if date is not None and not any(plain(n) in ("symbol", "ticker") for n in table.header):

@@ -86,7 +86,7 @@ class Reader:
                 self.log.refuse_file(table.name, error)
         if empty and not results:
             raise empty[0][1]
-        message = "Files that hold no dated table are skipped."
+        message = "Files that hold no dated table, or only predictions, are skipped."
         self.log.add("skipped_file", "masked", message, len(empty), (Example(n) for n, _ in empty))
         return results
 

@@ -247,6 +247,14 @@ def test_a_run_saved_among_the_prices_is_not_read(write, tmp_path):
     assert not assert_closes(tmp_path).notes
 
 
+def test_predictions_saved_among_the_prices_are_not_read(write, tmp_path):
+    write(LONG.to_csv(), "all.csv")
+    picks = write("date,symbol,rank,score_1,prob_up\n2024-01-02,ZZZ,1,0.3,0.6\n", "picks.csv")
+    assert_closes(tmp_path)
+    with pytest.raises(UserError, match="holds predictions"):
+        read_market(picks)
+
+
 def test_a_market_is_float32_whatever_it_was_read_from():
     market = assert_closes(LONG.assign(volume=7, pe=1.5))
     assert {v.dtype for v in (market.bars | market.features).values()} == {np.dtype("float32")}
