@@ -18,7 +18,7 @@ from pyg_stock import read_market
 BUDGETS: dict[str, dict[str, Any]] = {
     # The protocol's first fold.
     "factorgcl": {"train": "2014:2018", "valid": "2019:2019", "test": "2020:2021"}
-    | {"epochs": 3, "refit_epochs": 1, "half_life": 600_000},
+    | {"epochs": 2, "refit_epochs": 1, "half_life": 600_000},
     "mstnn": {"protocol": "mstnn", "epochs": 2, "refit_epochs": 0},
 }
 VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
@@ -29,6 +29,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "without alpha": {"alpha": False},
         "with contrast, γ = 0.1": {"contrast": 0.1},
         "M = 4": {"num_factors": 4},
+        "M = 32": {"num_factors": 32},
         "M = 64": {"num_factors": 64},
         "shuffled industries": {"industries": "shuffled"},
         "no graph": {"prior": False, "hidden": False},
@@ -49,7 +50,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("data", type=Path)
 parser.add_argument("--model", choices=VARIANTS, default="factorgcl")
-parser.add_argument("--seeds", type=int, default=2)
+parser.add_argument("--seeds", type=int, default=3)
 parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
 args = parser.parse_args()
 

@@ -42,7 +42,9 @@ class LiteralFactorGCL(nn.Module):
     def forward(self, data: Sample, criterion: Criterion) -> Tensor:
         model, stock = self.model, data["stock"]
         if model.streaming:
-            x, _ = model.encoder.gru(F.leaky_relu(model.encoder.embed(stock.x)))
+            encoder = model.encoder
+            today = encoder.embed(stock.x) * F.silu(encoder.gate(stock.x))
+            x = encoder.gru(today)[0] + encoder.skip(today)
             x = (x - x.mean(1, True)) / (x.var(1, keepdim=True, correction=0) + 1e-5).sqrt()
         else:
             x = self.encode(model.encoder, stock.x[-WINDOW:])

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pyg_stock.workflows.predict import predict
     from pyg_stock.workflows.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "DataWarning",

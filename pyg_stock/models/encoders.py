@@ -29,6 +29,27 @@ class StreamingEncoder(nn.Module):
         return self.gru(x, stock.get("state"), mask=stock.observed, last=data.num_days)
 
 
+class GatedEncoder(nn.Module):
+    """As :class:`StreamingEncoder`, with features that scale one another, and a way round the GRU.
+
+    A signal's worth depends on the stock's volatility and liquidity, which a product expresses
+    and a sum does not. The way round lets an extreme day exceed the GRU's bounded state.
+    """
+
+    def __init__(self, in_channels: int, hidden_channels: int, num_layers: int = 1) -> None:
+        super().__init__()
+        self.embed = nn.Linear(in_channels, 2 * hidden_channels)
+        self.gate = nn.Linear(in_channels, 2 * hidden_channels)
+        self.gru = GRU(2 * hidden_channels, hidden_channels, num_layers)
+        self.skip = nn.Linear(2 * hidden_channels, hidden_channels)
+
+    def forward(self, data: Sample) -> tuple[Tensor, Tensor]:
+        stock, days = data["stock"], data.num_days
+        x = self.embed(stock.x) * F.silu(self.gate(stock.x))
+        memory, state = self.gru(x, stock.get("state"), mask=stock.observed, last=days)
+        return memory + self.skip(x[-days:]), state
+
+
 def scale_window(window: Tensor, features: Sequence[str]) -> Tensor:
     """Scale ``[T, ..., F]`` levels: prices by the last close, and volume by the window's mean.
 

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 
 from pyg_stock.data.graph import Sample
 from pyg_stock.errors import UserError
-from pyg_stock.models.encoders import StreamingEncoder, scale_window
+from pyg_stock.models.encoders import GatedEncoder, StreamingEncoder, scale_window
 from pyg_stock.models.forecast import Criterion, Forecast
 from pyg_stock.nn import HiddenBetaConv, PriorBetaConv, TemporalResidualContrast, WindowEncoder
 from pyg_stock.nn.functional import standardize
 
 WINDOW, FUTURE_WINDOW = 60, 20
+ENCODERS = {"gated": GatedEncoder, "streaming": StreamingEncoder, "window": WindowEncoder}
 
 
 class FactorGCL(nn.Module):
@@ -29,6 +30,7 @@ class FactorGCL(nn.Module):
         encoder: ``"window"`` reads each day's last 60 bars afresh, as published. ``"streaming"``
             reads scale-free daily features and carries its state on: one step a stock-day.
             Its embeddings are standardised across each day's stocks, in place of the batch norm.
+            ``"gated"``, which the tuned recipe uses, streams too, behind a gated layer.
         num_factors: M, the number of hidden factors.
         top_k: Keep each stock's k strongest hidden exposures.
         sharpness: The first scale of the prototypes. Larger ones start exposures nearer 0 and 1.
@@ -37,7 +39,13 @@ class FactorGCL(nn.Module):
     """
 
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
-        "tuned": {},
+        "tuned": {
+            "encoder": "gated",
+            "members": 6,
+            "epochs": 4,
+            "optimizer": "muon",
+            "loss": "industry_ic",
+        },
         "paper": {
             "features": "window",
             "encoder": "window",
@@ -53,7 +61,7 @@ class FactorGCL(nn.Module):
         in_channels: int,
         out_channels: int,
         features: Sequence[str] = (),
-        encoder: Literal["streaming", "window"] = "streaming",
+        encoder: Literal["gated", "streaming", "window"] = "streaming",
         hidden_channels: PositiveInt = 32,
         num_layers: PositiveInt = 1,
         num_factors: PositiveInt = 16,
@@ -70,13 +78,12 @@ class FactorGCL(nn.Module):
             raise UserError("FactorGCL needs at least one of prior, hidden and alpha.")
         width = hidden_channels
         self.features = tuple(features)
-        self.streaming = encoder == "streaming"
+        self.streaming = encoder != "window"
         self.history = 0 if self.streaming else WINDOW - 1
         self.contrast_weight = contrast if alpha else 0.0
         self.future = FUTURE_WINDOW if self.contrast_weight else 0
 
-        kind = StreamingEncoder if self.streaming else WindowEncoder
-        self.encoder = kind(in_channels, width, num_layers)
+        self.encoder = ENCODERS[encoder](in_channels, width, num_layers)
         self.prior = PriorBetaConv(width, width) if prior else None
         self.hidden = HiddenBetaConv(width, width, num_factors, top_k) if hidden else None
         if self.hidden is not None:

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch_geometric.utils import scatter
 
 from pyg_stock.data.graph import Sample
 from pyg_stock.errors import UserError
@@ -36,9 +35,10 @@ class LightGBM(nn.Module):
     Args:
         leaf_share: The least share of the training rows in a leaf.
         max_rows: Skip training days, older ones more often, to stay near this many rows.
+        extra_trees: Try one random threshold a feature, which follows noise less than the best.
     """
 
-    recipes: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {"members": 1}}
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {"members": 1, "target_clip": 5.0}}
     history = max(LAGS)
 
     def __init__(
@@ -47,12 +47,13 @@ class LightGBM(nn.Module):
         out_channels: int,
         features: Sequence[str] = (),
         rounds: PositiveInt = 1000,
-        shrinkage: PositiveFloat = 0.06,
+        shrinkage: PositiveFloat = 0.08,
         num_leaves: PositiveInt = 63,
-        leaf_share: PositiveFloat = 0.001,
-        feature_fraction: PositiveFloat = 0.3,
+        leaf_share: PositiveFloat = 0.0003,
+        feature_fraction: PositiveFloat = 0.5,
         lambda_l2: NonNegativeFloat = 100.0,
         max_rows: PositiveInt = 700_000,
+        extra_trees: bool = True,
     ) -> None:
         super().__init__()
         try:
@@ -65,6 +66,7 @@ class LightGBM(nn.Module):
             "num_leaves": num_leaves,
             "feature_fraction": feature_fraction,
             "lambda_l2": lambda_l2,
+            "extra_trees": extra_trees,
         }
         self.lagged = [features.index(name) for name in LAGGED if name in features]
         self.by_industry = [features.index(name) for name in BY_INDUSTRY if name in features]
@@ -74,17 +76,8 @@ class LightGBM(nn.Module):
         """One row of inputs for each scored stock-day."""
         x, days, scored = data["stock"].x, data.num_days, data.scored
         lags = [x[-days - lag : -lag, :, self.lagged] for lag in LAGS]
-        stock, group = data.graph()["hyperedge_index"]
-        member = (data.membership() & scored[:, stock])[..., None].float()
-
-        def mean(values: Tensor, index: Tensor, size: int) -> Tensor:
-            count = scatter(member, index, dim=1, dim_size=size).clamp(min=1)
-            return scatter(values * member, index, dim=1, dim_size=size) / count
-
         own = x[-days:, :, self.by_industry]
-        industry = mean(
-            mean(own[:, stock], group, data["factor"].num_nodes)[:, group], stock, x.size(1)
-        )
+        industry = data.industry_mean(own, scored)
         columns = torch.cat([x[-days:], *lags, industry, own - industry], dim=-1)
         # A tree turns the last bit of a sum into another leaf, so round it away.
         return columns[scored].half().float().cpu().numpy()

@@ -17,6 +17,7 @@ from pyg_stock.errors import UserError
 from pyg_stock.evaluation.metrics import daily_ic
 from pyg_stock.training.feed import plan_epoch
 from pyg_stock.training.objective import model_loss
+from pyg_stock.training.optimizer import Optimizer
 from pyg_stock.training.scoring import score_days
 from pyg_stock.training.settings import Settings, build_model
 
@@ -81,12 +82,7 @@ class Fit:
         if prepare := getattr(self.model, "prepare", None):
             prepare(panel.returns[0, fold.train.start : fold.train.stop][:, stocks])
         self.average, self.best = copy.deepcopy(self.model), copy.deepcopy(self.model)
-        self.optimizer = torch.optim.Adam(
-            [{"params": list(self.model.parameters())}],
-            settings.lr,
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
+        self.optimizer = Optimizer(self.model, settings)
 
     @property
     def phase(self) -> str | None:
@@ -136,21 +132,12 @@ class Fit:
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors that, with ``record``, let :meth:`restore` go on from here."""
-        tensors = dict(self._modules().state_dict())
-        for index, moments in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer.{index}.{name}": value for name, value in moments.items()}
-        return tensors
+        return self._modules().state_dict() | self.optimizer.state()
 
     def restore(self, tensors: dict[str, Tensor], record: Record) -> None:
-        optimizer, weights = self.optimizer.state_dict(), {}
-        for key, value in tensors.items():
-            if key.startswith("optimizer."):
-                _, index, name = key.split(".")
-                optimizer["state"].setdefault(int(index), {})[name] = value
-            else:
-                weights[key] = value
-        self._modules().load_state_dict(weights)
-        self.optimizer.load_state_dict(optimizer)
+        modules = self._modules()
+        modules.load_state_dict({key: tensors[key] for key in modules.state_dict()})
+        self.optimizer.restore(tensors)
         self.record = record
 
     def _train(
@@ -161,17 +148,16 @@ class Fit:
         steps = plan_epoch(self.panel, days, settings, getattr(model, "streaming", False), rng)
         if not steps:
             raise UserError("Too few stocks: no training day has two with 60 bars behind them.")
-        started, losses = time.perf_counter(), []
-        # A refit goes on at the rate that would have followed the best epoch.
-        age = record.count("train") - (record.stale_epochs if phase == "refit" else 0)
-        self.optimizer.param_groups[0]["lr"] = settings.lr * settings.lr_decay**age
+        started, losses, lr = time.perf_counter(), [], self._lr(phase)
         for cursor, block in steps:
             data = cursor.sample(model, block, training=True)
             if phase == "pretrain":
                 loss = model.pretraining_loss(data)
             else:
                 loss = model_loss(model, cursor.advance(model, data), data, settings)
-            self._update(loss)
+            self.optimizer.step(loss, lr)
+            record.steps += 1
+            self._update_average()
             losses.append(loss.detach())
             on_step(len(losses) / len(steps))
             if time.perf_counter() > deadline:
@@ -186,18 +172,18 @@ class Fit:
             )
         return mean
 
-    def _update(self, loss: Tensor) -> None:
-        self.optimizer.zero_grad()
-        loss.backward()
-        parameters = self.optimizer.param_groups[0]["params"]
-        if self.settings.clip:
-            nn.utils.clip_grad_norm_(parameters, self.settings.clip, foreach=True)
-        self.optimizer.step()
-        self.record.steps += 1
+    def _lr(self, phase: str) -> float:
+        """A refit goes on at the rate that would have followed the best epoch."""
+        age = self.record.count("train") - (self.record.stale_epochs if phase == "refit" else 0)
+        return self.settings.lr * self.settings.lr_decay**age
+
+    def _update_average(self) -> None:
         # The average forgets quickly at first, or a short fit would keep its initial weights.
         decay = min(self.settings.ema, self.record.steps / (self.record.steps + 9))
         with torch.no_grad():
-            torch._foreach_lerp_(list(self.average.parameters()), parameters, 1 - decay)
+            torch._foreach_lerp_(
+                list(self.average.parameters()), self.optimizer.parameters, 1 - decay
+            )
             for kept, new in zip(self.average.buffers(), self.model.buffers(), strict=True):
                 kept.copy_(new)
 

@@ -1,5 +1,6 @@
 """The loss of a model's output against a sample's labels."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -10,6 +11,8 @@ from pyg_stock.data.graph import Sample
 from pyg_stock.models import Forecast
 from pyg_stock.nn.functional import center
 from pyg_stock.training.settings import Settings
+
+INDUSTRY_DISCOUNT, INDUSTRY_SHRINK = 0.7, 10
 
 
 def model_loss(model: nn.Module, forecast: Forecast, data: Sample, settings: Settings) -> Tensor:
@@ -25,7 +28,7 @@ def task_loss(output: Tensor, data: Sample, settings: Settings) -> Tensor:
     loss = output.new_zeros(())
     if settings.task != "trend":
         scores = output[..., : stock.y.size(-1)]
-        loss = loss + RETURN_LOSSES[settings.loss](scores, stock.y)
+        loss = loss + RETURN_LOSSES[settings.loss](scores, data)
     if settings.trend:
         known = ~stock.up.isnan()
         logit = torch.where(known, output[..., -1], 0)
@@ -34,19 +37,30 @@ def task_loss(output: Tensor, data: Sample, settings: Settings) -> Tensor:
     return loss
 
 
-def squared_error(scores: Tensor, targets: Tensor) -> Tensor:
-    known = ~targets.isnan()
-    return torch.where(known, scores - targets.nan_to_num(), 0).square().sum() / known.sum().clamp(
-        min=1
-    )
+def squared_error(scores: Tensor, data: Sample) -> Tensor:
+    known = ~data["stock"].y.isnan()
+    errors = torch.where(known, scores - data["stock"].y.nan_to_num(), 0)
+    return errors.square().sum() / known.sum().clamp(min=1)
 
 
-def negative_correlation(scores: Tensor, targets: Tensor) -> Tensor:
-    """One less the mean over days and horizons of the correlation across stocks."""
-    known = ~targets.isnan().any(dim=-1)
-    scores, targets = center(scores, known), center(targets.nan_to_num(), known)
+def negative_correlation(scores: Tensor, data: Sample, discount: float = 0.0) -> Tensor:
+    """One less the mean over days and horizons of the correlation across stocks.
+
+    Args:
+        discount: The share of its industry's mean to take from each score and target. A whole
+            industry's move is one observation, which plain correlation counts once a member.
+    """
+    known = ~data["stock"].y.isnan().any(dim=-1)
+    both = center(torch.cat([scores, data["stock"].y.nan_to_num()], dim=-1), known)
+    if discount:
+        both = both - discount * data.industry_mean(both, known, INDUSTRY_SHRINK)
+    scores, targets = both.chunk(2, dim=-1)
     spread = scores.square().sum(dim=-2) * targets.square().sum(dim=-2)
     return 1 - ((scores * targets).sum(dim=-2) * (spread + 1e-8).rsqrt()).mean()
 
 
-RETURN_LOSSES = {"mse": squared_error, "ic": negative_correlation}
+RETURN_LOSSES: dict[str, Callable[[Tensor, Sample], Tensor]] = {
+    "mse": squared_error,
+    "ic": negative_correlation,
+    "industry_ic": partial(negative_correlation, discount=INDUSTRY_DISCOUNT),
+}

@@ -101,8 +101,10 @@ class Settings(pydantic.BaseModel):
     """Passes from the best weights over the training and validation days together."""
     minutes: PositiveFloat | None = None
     """A time budget for all the run's fits together."""
+    optimizer: Literal["adam", "muon"] = "adam"
+    """``muon`` takes the weight matrices from Adam, and makes their steps orthogonal."""
     lr: PositiveFloat = 4e-3
-    """Adam's learning rate."""
+    """The learning rate."""
     lr_decay: Annotated[float, Field(gt=0, le=1)] = 0.8
     """What each epoch multiplies the learning rate by."""
     weight_decay: NonNegativeFloat = 0.0
@@ -111,8 +113,9 @@ class Settings(pydantic.BaseModel):
     """The decay of the moving average of the weights, which is what scores; 0 for none."""
     clip: PositiveFloat | None = 1.0
     """The largest gradient norm."""
-    loss: Literal["mse", "ic"] = "ic"
-    """The loss on z-scored returns: their squared error, or their daily correlation."""
+    loss: Literal["mse", "ic", "industry_ic"] = "ic"
+    """The loss on z-scored returns: their squared error, their daily correlation, or that
+    correlation with less weight on what whole industries do."""
     target_clip: PositiveFloat | None = 15.0
     """The largest size of a z-scored return in training. Evaluation never clips."""
     days_per_step: PositiveInt = 8

@@ -1,9 +1,8 @@
 """Writes the stored runs that every later release must open, and score the same with.
 
-Run ``python -m tests.training.golden`` for a new format, and never for one that is released.
+``python -m tests.training.golden`` adds those that are missing, and never touches one that exists.
 """
 
-import shutil
 from pathlib import Path
 
 from pyg_stock.data import read_market, write_market
@@ -12,19 +11,22 @@ from pyg_stock.training.manifest import FORMAT
 from tests.training.toys import save_run
 
 STORED = Path(__file__).parent / "stored"
+FACTORGCL = {"model": "factorgcl", "hidden_channels": 8, "num_factors": 2}
 MODELS = {
-    "factorgcl": {"hidden_channels": 8, "num_factors": 2},
-    "mstnn": {"heads": 2, "head_channels": 4},
+    "factorgcl": FACTORGCL | {"encoder": "streaming"},
+    "factorgcl-gated": FACTORGCL | {"encoder": "gated"},
+    "mstnn": {"model": "mstnn", "heads": 2, "head_channels": 4},
 }
 
 
 def main():
     folder = STORED / f"format{FORMAT}"
-    shutil.rmtree(folder, ignore_errors=True)
-    write_market(simulate(8, 280, 2, 2).market, folder / "market")
+    if not folder.exists():
+        write_market(simulate(8, 280, 2, 2).market, folder / "market")
     market = read_market(folder / "market")
-    for model, options in MODELS.items():
-        save_run(market, folder / model, model, features="daily", horizons=(1, 5), **options)
+    for name, options in MODELS.items():
+        if not (folder / name).exists():
+            save_run(market, folder / name, features="daily", horizons=(1, 5), **options)
     for lock in folder.rglob("*.lock"):
         lock.unlink()
 

@@ -67,6 +67,11 @@ def test_runs_of_format_1_open_and_score_as_they_did(model):
     assert_scores_again(load_run(folder / model), read_market(folder / "market"))
 
 
+def test_a_run_older_than_a_setting_reports_what_it_was_fitted_with():
+    settings = load_run(golden.STORED / "format1" / "factorgcl").settings
+    assert (settings.optimizer, settings.options["encoder"]) == ("adam", "streaming")
+
+
 def test_stand_in_groups_are_saved(market, tmp_path):
     bare = replace(market, industries=None)
     with pytest.warns(DataWarning, match="no industries"):

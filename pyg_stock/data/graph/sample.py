@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor
 from torch_geometric.data import HeteroData
+from torch_geometric.utils import scatter
 
 EXPOSED_TO = ("stock", "exposed_to", "factor")
 
@@ -71,3 +72,21 @@ class Sample(HeteroData):
         edges = self[EXPOSED_TO]
         industry = ~self["factor"].continuous[edges.hyperedge_index[1]]
         return (edges.exposure[-(days or self.num_days) :] != 0) & industry
+
+    def industry_mean(self, values: Tensor, among: Tensor, shrink: float = 0.0) -> Tensor:
+        """Each stock's industry's mean of ``values`` ``[D, N, C]``, over the stocks ``among``.
+
+        A stock in several industries gets the mean of theirs, and one in none gets zero.
+
+        Args:
+            shrink: Count this many more members, whose values are zero.
+        """
+        stock, group = self[EXPOSED_TO].hyperedge_index
+        member = (self.membership() & among[:, stock])[..., None].to(values.dtype)
+
+        def mean(parts: Tensor, index: Tensor, size: int, extra: float) -> Tensor:
+            count = scatter(member, index, dim=1, dim_size=size) + extra
+            return scatter(parts * member, index, dim=1, dim_size=size) / count.clamp(min=1)
+
+        means = mean(values.index_select(1, stock), group, self["factor"].num_nodes, shrink)
+        return mean(means.index_select(1, group), stock, values.size(1), 0)
