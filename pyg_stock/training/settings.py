@@ -114,8 +114,7 @@ class Settings(pydantic.BaseModel):
     clip: PositiveFloat | None = 1.0
     """The largest gradient norm."""
     loss: Literal["mse", "ic", "industry_ic"] = "ic"
-    """The loss on z-scored returns: their squared error, their daily correlation, or that
-    correlation with less weight on what whole industries do."""
+    """Squared error or daily correlation; ``industry_ic`` discounts what whole industries do."""
     target_clip: PositiveFloat | None = 15.0
     """The largest size of a z-scored return in training. Evaluation never clips."""
     days_per_step: PositiveInt = 8
