@@ -43,7 +43,7 @@ class FactorGCL(nn.Module):
             "encoder": "gated",
             "members": 6,
             "epochs": 4,
-            "optimizer": "muon",
+            "optimizer": "auto",
             "loss": "industry_ic",
         },
         "paper": {

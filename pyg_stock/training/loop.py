@@ -82,7 +82,8 @@ class Fit:
         if prepare := getattr(self.model, "prepare", None):
             prepare(panel.returns[0, fold.train.start : fold.train.stop][:, stocks])
         self.average, self.best = copy.deepcopy(self.model), copy.deepcopy(self.model)
-        self.optimizer = Optimizer(self.model, settings)
+        stock_days = int(panel.mask[fold.train.start : fold.train.stop].sum())
+        self.optimizer = Optimizer(self.model, settings, stock_days)
 
     @property
     def phase(self) -> str | None:

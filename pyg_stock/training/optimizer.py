@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from pyg_stock.training.settings import Settings
 
+MUON_FROM = 1_000_000
+"""With fewer stock-days to train on, Muon overfits, and ``auto`` keeps to Adam."""
 _LEAST_SIDE = 8
 """A thinner matrix, such as a head, is better left to Adam."""
 
@@ -15,14 +17,19 @@ _LEAST_SIDE = 8
 class Optimizer:
     """Adam, with Muon on the matrices if the settings ask for it, behind a clip of the gradient."""
 
-    def __init__(self, model: nn.Module, settings: Settings) -> None:
+    def __init__(self, model: nn.Module, settings: Settings, stock_days: int) -> None:
+        muon = (
+            stock_days >= MUON_FROM
+            if settings.optimizer == "auto"
+            else settings.optimizer == "muon"
+        )
         self.parameters: list[Tensor] = list(model.parameters())
         self.clip = settings.clip
         matrices: list[Tensor] = []
         others: list[Tensor] = []
         for each in self.parameters:
             wide = each.dim() == 2 and min(each.shape) >= _LEAST_SIDE
-            (matrices if wide and settings.optimizer == "muon" else others).append(each)
+            (matrices if wide and muon else others).append(each)
         adam = torch.optim.Adam(
             [{"params": others}], settings.lr, weight_decay=settings.weight_decay, fused=True
         )

@@ -101,8 +101,8 @@ class Settings(pydantic.BaseModel):
     """Passes from the best weights over the training and validation days together."""
     minutes: PositiveFloat | None = None
     """A time budget for all the run's fits together."""
-    optimizer: Literal["adam", "muon"] = "adam"
-    """``muon`` takes the weight matrices from Adam, and makes their steps orthogonal."""
+    optimizer: Literal["adam", "muon", "auto"] = "adam"
+    """``muon`` steps the weight matrices orthogonally; ``auto``, from a million stock-days."""
     lr: PositiveFloat = 4e-3
     """The learning rate."""
     lr_decay: Annotated[float, Field(gt=0, le=1)] = 0.8

@@ -24,19 +24,25 @@ def test_muon_steps_as_torchs_does(shape):
 
 def test_muon_takes_only_the_wide_matrices():
     model = nn.Sequential(nn.Linear(9, 16), nn.Linear(16, 2))
-    parts = Optimizer(model, Settings(optimizer="muon")).parts
+    parts = Optimizer(model, Settings(optimizer="muon"), 0).parts
     shapes = {name: [w.shape for w in p.param_groups[0]["params"]] for name, p in parts.items()}
     assert shapes == {"muon": [(16, 9)], "optimizer": [(16,), (2, 16), (2,)]}
+
+
+def test_auto_takes_muon_only_on_a_large_market():
+    model, settings = nn.Linear(9, 16), Settings(optimizer="auto")
+    assert "muon" not in Optimizer(model, settings, 999_999).parts
+    assert "muon" in Optimizer(model, settings, 1_000_000).parts
 
 
 @pytest.mark.parametrize("kind", ["adam", "muon"])
 def test_a_restored_optimizer_goes_on_as_the_first(kind):
     torch.manual_seed(0)
     model, x, settings = nn.Linear(9, 16), torch.randn(2, 5, 9), Settings(optimizer=kind)
-    first = Optimizer(model, settings)
+    first = Optimizer(model, settings, 0)
     first.step(model(x[0]).square().sum(), 0.1)
     twin = copy.deepcopy(model)
-    second = Optimizer(twin, settings)
+    second = Optimizer(twin, settings, 0)
     second.restore(copy.deepcopy(first.state()))
     for net, optimizer in ((model, first), (twin, second)):
         optimizer.step(net(x[1]).square().sum(), 0.1)
