@@ -1,5 +1,8 @@
 """What the package raises and warns with when the cause lies in the user's input."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class UserError(ValueError):
     """A mistake that the user can mend. The message names the file, the value and the fix."""
@@ -13,3 +16,11 @@ def plural(count: float, noun: str) -> str:
     """``1 day`` or ``1,200 days``, for messages."""
     number = f"{count:,.0f}"
     return f"{number} {noun}" if number == "1" else f"{number} {noun}s"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence with the nearest of the ``known`` names, or all of them where none is near."""
+    choices = {choice.casefold(): choice for choice in known}
+    if near := difflib.get_close_matches(name.casefold(), choices, n=1):
+        return f"Did you mean {choices[near[0]]}?"
+    return f"Choose from: {', '.join(choices.values())}."

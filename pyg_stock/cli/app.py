@@ -13,6 +13,7 @@ import typer
 
 from pyg_stock import __version__
 from pyg_stock.cli import fitting, judging, using
+from pyg_stock.cli.backtest import backtest
 from pyg_stock.cli.inspecting import inspect
 from pyg_stock.cli.options import with_groups
 from pyg_stock.cli.output import say
@@ -74,7 +75,7 @@ def _print_data_warnings() -> None:
 
 for _command in (
     *(fitting.demo, inspect, fitting.train, fitting.compare),
-    *(judging.evaluate, judging.backtest, judging.export),
+    *(judging.evaluate, backtest, judging.export),
     *(using.predict, using.explain, using.audit),
 ):
     app.command()(_guarded(with_groups(_command)))

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import pyg_stock
 from pyg_stock.cli import views
+from pyg_stock.cli.backtest import show_backtest
 from pyg_stock.cli.options import Universe, flag, given, option, pairs
 from pyg_stock.cli.output import print_frame, say
 from pyg_stock.cli.sources import Data
@@ -74,7 +75,7 @@ def demo(
     views.signal(result.run.metrics)
     for title, table in result.recovery.items():
         print_frame(title, table)
-    views.trading(result.backtest.metrics, asdict(result.backtest.settings))
+    show_backtest(result.backtest.metrics, asdict(result.backtest.settings))
     views.audit(result.audit.checks)
     views.picks(result.picks, 5)
     say(f"\nOpen {result.run.folder / 'report.html'}", "bold")
@@ -98,7 +99,7 @@ def train(
     metrics = run.metrics
     views.signal(metrics)
     for figures in filter(None, (metrics, metrics.get("lag_1"))):
-        views.trading(figures["backtest"], figures["backtest"]["settings"])
+        show_backtest(figures["backtest"], figures["backtest"]["settings"])
     views.wrote(out / "report.html", metrics["simulated"])
 
 

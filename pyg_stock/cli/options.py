@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -26,6 +27,7 @@ Lag = Annotated[int | None, option("Days from signal to trade. Default: 1, or a 
 Price = Annotated[
     str | None, option("Where to trade. Default: a RUN's, or vwap.", None, "vwap|open|close")
 ]
+Results = Annotated[Path, option("The folder for the tables and the report.", None, "DIR")]
 Universe = Annotated[str | None, option("Only this index's members, day by day.", None, "INDEX")]
 
 

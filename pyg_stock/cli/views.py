@@ -50,38 +50,6 @@ def _signal(title: str, metrics: dict[str, Any]) -> None:
         print_table(f"{trend['horizon']}-day trend", ("", *_TREND.values()), cells)
 
 
-def trading(metrics: dict[str, Any], rules: dict[str, Any]) -> None:
-    """A backtest's headline."""
-    rows = {
-        "portfolio, after costs": metrics["portfolio"]["after_costs"],
-        metrics["benchmark_name"]: metrics["benchmark"],
-        "equal weight": metrics["equal_weight"],
-        "excess, before costs": metrics["excess"]["before_costs"],
-        "excess, after costs": metrics["excess"]["after_costs"],
-    }
-    within = f" of {rules['universe']}" if rules["universe"] else ""
-    print_table(
-        f"Backtest: {rules['strategy']}, top {rules['top']}{within} by {rules['score']}, hold "
-        f"{rules['hold']}, cost {rules['cost']:.2%}, lag {rules['lag']}",
-        ("", "AR", "Sharpe or IR", "Drawdown", "RoMaD"),
-        (
-            (
-                name,
-                figure(row["ar"], ".1%"),
-                figure(row.get("sharpe", row.get("ir")), ".2f"),
-                figure(row["max_drawdown"], ".1%"),
-                figure(row["romad"], ".2f"),
-            )
-            for name, row in rows.items()
-        ),
-    )
-    net = metrics["excess"]["after_costs"]
-    say(
-        f"Mean yearly excess after costs: {figure(net['mean'], '.1%', net['error'])}. "
-        f"Daily turnover: {metrics['turnover']:.1%}."
-    )
-
-
 def leaderboard(board: "Leaderboard") -> None:
     assert board.reference is not None
     horizon, table = board.horizons[0], board.table

@@ -11,11 +11,11 @@ from pyg_stock.evaluation import Leaderboard, write_csv
 from pyg_stock.files import write_text
 from pyg_stock.report import formats as fmt
 from pyg_stock.report import plots
+from pyg_stock.report.calls import LEVEL, MIN_DAYS
 from pyg_stock.report.page import Chart, Finding, Key, Page, Section, Table, Tone
 from pyg_stock.report.plots import Series
 from pyg_stock.report.research import caveats, sample_line
 from pyg_stock.report.trading import growth, rule
-from pyg_stock.report.verdict import LEVEL, MIN_DAYS
 
 OTHER_COLUMNS = {
     "accuracy": ("Accuracy", ".1%"),

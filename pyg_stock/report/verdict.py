@@ -8,22 +8,13 @@ import numpy as np
 from pyg_stock.errors import plural
 from pyg_stock.evaluation import Backtest, Evaluation, holm
 from pyg_stock.report import formats as fmt
+from pyg_stock.report.calls import LEVEL, MIN_DAYS, Call
 from pyg_stock.report.page import Finding, Tone
+from pyg_stock.report.trading_verdict import place, trading_findings
 
-LEVEL = 0.05
-MIN_DAYS = 60
-"""With fewer days the verdict claims nothing, however the figures look."""
 IMPLAUSIBLE_IC = 0.3
 
 Audit = Sequence[tuple[str, str, str]]
-
-
-class Call(NamedTuple):
-    """A judgement: its short answer, its tone and its sentence for the headline."""
-
-    answer: str
-    tone: Tone
-    sentence: str
 
 
 class Verdict(NamedTuple):
@@ -53,7 +44,7 @@ def judge(evaluation: Evaluation | None, backtests: Sequence[Backtest], audit: A
         if best > IMPLAUSIBLE_IC and not metrics["simulated"] and call.tone != "unknown":
             alarms.append(f"An IC of {best:.2f} is too good to believe: look for a leak.")
 
-    trading, answers = _trading_findings(backtests)
+    trading, answers = trading_findings(backtests)
     calls += trading
     findings += answers
     if audit:
@@ -83,7 +74,7 @@ def tiles(
         for when in ("before", "after"):
             excess = backtest.metrics["excess"][f"{when}_costs"]
             beside = fmt.interval(excess["low"], excess["high"], "+.1%")
-            label = f"Mean excess a year{_place([backtest])}, {when} costs"
+            label = f"Mean excess a year{place([backtest])}, {when} costs"
             yield label, fmt.signed_percent(excess["mean"]), beside
 
 
@@ -164,62 +155,6 @@ def _ic_evidence(horizons: dict[int, dict[str, Any]], horizon: int) -> str:
         f"{fmt.number(found['edge'], '+.3f')} "
         f"({fmt.interval(found['edge_low'], found['edge_high'])})."
     )
-
-
-def _trading_findings(backtests: Sequence[Backtest]) -> tuple[list[Call], list[Finding]]:
-    """A finding for each backtest, and one call for all that came out alike."""
-    chances = holm([each.metrics["excess"]["after_costs"]["p_value"] for each in backtests])
-    alike: dict[Call, list[Backtest]] = {}
-    findings = []
-    for backtest, chance in zip(backtests, chances, strict=True):
-        call = _trading_call(backtest, chance)
-        alike.setdefault(call, []).append(backtest)
-        question = f"Does it survive costs{_place([backtest])}?"
-        findings.append(Finding(question, call.answer, call.tone, _trading_evidence(backtest)))
-    calls = [c._replace(sentence=c.sentence.format(place=_place(alike[c]))) for c in alike]
-    return calls, findings
-
-
-def _place(backtests: Sequence[Backtest]) -> str:
-    universes = dict.fromkeys(each.settings.universe or "all stocks" for each in backtests)
-    return "" if list(universes) == ["all stocks"] else f" in {fmt.listing(universes)}"
-
-
-def _trading_call(backtest: Backtest, chance: float) -> Call:
-    excess = backtest.metrics["excess"]
-    before, after = excess["before_costs"], excess["after_costs"]
-    if backtest.metrics["days"] < MIN_DAYS:
-        return Call("Cannot tell", "unknown", "The backtest{place} is too short to judge.")
-    if after["mean"] > 0 and chance < LEVEL:
-        if backtest.settings.lag == 0:
-            sentence = "The portfolio{place} beats its benchmark at fills that nobody can get."
-            return Call("Not tradable", "mixed", sentence)
-        return Call("Yes", "good", "The portfolio{place} beats its benchmark after costs.")
-    if after["mean"] > 0:
-        sentence = "The portfolio{place} is ahead after costs, but that could be luck."
-        return Call("Not proven", "mixed", sentence)
-    if before["low"] > 0:
-        return Call("No", "bad", "Costs take all of the portfolio's edge{place}.")
-    return Call("No", "bad", "The portfolio{place} does not beat its benchmark after costs.")
-
-
-def _trading_evidence(backtest: Backtest) -> str:
-    metrics, settings = backtest.metrics, backtest.settings
-    before, after = metrics["excess"]["before_costs"], metrics["excess"]["after_costs"]
-    evidence = (
-        f"Against {metrics['benchmark_name']}, the portfolio averages "
-        f"{fmt.signed_percent(before['mean'])} a year before costs "
-        f"({fmt.interval(before['low'], before['high'], '+.1%')}), and "
-        f"{fmt.signed_percent(after['mean'])} after paying {settings.cost:.2%} a round trip "
-        f"({fmt.interval(after['low'], after['high'], '+.1%')}). "
-        f"Its information ratio is {fmt.number(after['ir'], '.2f')}."
-    )
-    if backtest.random:
-        evidence += (
-            f" It beats {backtest.random.percentile:.0f}% of {len(backtest.random.table)} random "
-            "portfolios under the same rules."
-        )
-    return evidence
 
 
 def _audit_finding(audit: Audit) -> Finding:

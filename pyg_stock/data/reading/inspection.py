@@ -15,9 +15,10 @@ from pyg_stock.data.caveats import (
 from pyg_stock.data.findings import Example, Finding, Log
 from pyg_stock.data.market import Market
 from pyg_stock.data.reading.folders import contents
-from pyg_stock.data.reading.markets import read_bars, to_market, with_tables
+from pyg_stock.data.reading.markets import read_bars, to_market
 from pyg_stock.data.reading.options import Options
 from pyg_stock.data.reading.reader import Layout, Reader
+from pyg_stock.data.reading.side_tables import with_tables
 from pyg_stock.data.reading.sources import Source
 from pyg_stock.errors import UserError
 

@@ -12,14 +12,13 @@ from pyg_stock.data.adjustment import check_factor
 from pyg_stock.data.bars import Bars
 from pyg_stock.data.market import BAR_FIELDS, Market
 from pyg_stock.data.reading.folders import Contents, contents
-from pyg_stock.data.reading.groups import read_groups
 from pyg_stock.data.reading.merging import merge
 from pyg_stock.data.reading.options import Options
 from pyg_stock.data.reading.prices import VOCABULARY, PriceReader
 from pyg_stock.data.reading.qlib import qlib_parts
 from pyg_stock.data.reading.reader import Reader
-from pyg_stock.data.reading.sources import Source, list_files, list_sources
-from pyg_stock.data.reading.values import read_exposures
+from pyg_stock.data.reading.side_tables import with_tables
+from pyg_stock.data.reading.sources import Source, list_files
 from pyg_stock.errors import UserError
 
 
@@ -132,20 +131,3 @@ def to_market(bars: Bars, found: Contents) -> Market:
     fields: dict[str, Any] = {name: panels.pop(name) for name in BAR_FIELDS if name in panels}
     about: dict[str, Any] = {"name": found.name, "simulated": found.simulated}
     return Market(dates, symbols, features=panels, **fields, **about)
-
-
-def with_tables(
-    market: Market, found: Contents, given: dict[str, Source | None], reader: Reader
-) -> Market:
-    """The market with the industries, index members and exposures that are given or found."""
-    tables = found.tables | {k: list_sources(v) for k, v in given.items() if v is not None}
-    added: dict[str, Any] = {}
-    if "industries" in tables:
-        added["industries"] = read_groups(tables["industries"], "industry", market.symbols, reader)
-    if "index_membership" in tables:
-        added["indices"] = read_groups(tables["index_membership"], "index", market.symbols, reader)
-    if "exposures" in tables:
-        added["exposures"] = read_exposures(
-            tables["exposures"], market.dates, market.symbols, reader
-        )
-    return replace(market, **added) if added else market

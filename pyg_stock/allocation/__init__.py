@@ -1,0 +1,1 @@
+"""From scores and exposures to target weights. Needs no torch."""
