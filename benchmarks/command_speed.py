@@ -19,9 +19,9 @@ from measure import hardware, markdown_table, publish
 FIRST_STEP = """
 import os, sys
 from pyg_stock.data import read_market
-from pyg_stock.training.fits import start_fit
+from pyg_stock.training.start import start_fit
 from pyg_stock.training.plan import plan_run
-from pyg_stock.training.settings import resolve_settings
+from pyg_stock.inference.settings import resolve_settings
 settings = resolve_settings(protocol="factorgcl")
 plan = plan_run(read_market(sys.argv[1]), settings)
 start_fit(plan.panel, plan.folds[0], settings).run_epoch(lambda share: os._exit(0))

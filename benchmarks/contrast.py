@@ -21,9 +21,9 @@ from variants import fit_variants, variant_table
 
 from pyg_stock import read_market
 from pyg_stock.data.graph import Sample
+from pyg_stock.inference.stream import BlockStream
 from pyg_stock.models import FactorGCL, Forecast
 from pyg_stock.training import Fitted
-from pyg_stock.training.feed import Cursor
 from pyg_stock.training.objective import task_loss
 from pyg_stock.training.plan import Plan, plan_run
 
@@ -60,9 +60,9 @@ def readings(fit: Fitted) -> np.ndarray:
     found = []
     for day in test[8:-20:24]:
         days = range(day - 8, day)
-        cursor = Cursor(panel, panel.stocks(days))
-        data = cursor.sample(model, days, training=True)
-        forecast = cursor.advance(model, data)
+        stream = BlockStream(panel, panel.stocks(days))
+        data = stream.sample(model, days, training=True)
+        forecast = stream.advance(model, data)
         true = model.contrast_loss(forecast, data)
         sizes = [
             torch.nn.utils.get_total_norm(
@@ -73,7 +73,7 @@ def readings(fit: Fitted) -> np.ndarray:
                 task_loss(forecast.output, data, fit.settings),
             )
         ]
-        earlier = panel.sample(range(day - 128, day - 120), cursor.stocks, future=model.future)
+        earlier = panel.sample(range(day - 128, day - 120), stream.stocks, future=model.future)
         data["stock"].future = earlier["stock"].future
         stale = model.contrast_loss(forecast, data)
         chance = data.scored[-1].sum().log()

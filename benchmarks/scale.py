@@ -11,9 +11,9 @@ from measure import hardware, markdown_table, publish
 
 from pyg_stock.data import Market
 from pyg_stock.datasets import simulate
-from pyg_stock.training.fits import start_fit
+from pyg_stock.inference.settings import resolve_settings
 from pyg_stock.training.plan import plan_run
-from pyg_stock.training.settings import resolve_settings
+from pyg_stock.training.start import start_fit
 
 SIZES = (5_000, 120), (50_000, 120), (100, 1_000), (100, 10_000)
 

@@ -16,8 +16,8 @@ from torch import Tensor
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.datasets import simulate
+from pyg_stock.inference.settings import build_model, resolve_settings
 from pyg_stock.training.objective import model_loss, task_loss
-from pyg_stock.training.settings import build_model, resolve_settings
 
 HEADER = "Step", "Stocks", "Ours, ms", "Literal, ms", "Ratio", "Target", "Stock-days/s", "GFLOP/s"
 DAYS = 200

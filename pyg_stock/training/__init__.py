@@ -1,7 +1,7 @@
-"""The one training loop, walk-forward, many fits at once, and saved runs."""
+"""The one training loop, walk-forward, and many fits at once."""
 
+from pyg_stock.inference.run import Fitted, Run, load_run
+from pyg_stock.inference.settings import Settings, resolve_settings
 from pyg_stock.training.fitting import fit, fit_many
-from pyg_stock.training.run import Fitted, Run, load_run
-from pyg_stock.training.settings import Settings, resolve_settings
 
 __all__ = ["Fitted", "Run", "Settings", "fit", "fit_many", "load_run", "resolve_settings"]

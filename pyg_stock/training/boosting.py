@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pyg_stock.training.feed import recency
+from pyg_stock.training.epochs import recency
 from pyg_stock.training.loop import Fit
 
 _PATIENCE = 50

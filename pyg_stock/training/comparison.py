@@ -14,12 +14,12 @@ from pyg_stock.errors import UserError
 from pyg_stock.evaluation import ModelResult, evaluate_scores
 from pyg_stock.evaluation.backtest import run_backtest
 from pyg_stock.files import write_json
+from pyg_stock.inference.run import Fitted
+from pyg_stock.inference.settings import Settings, resolve_settings
+from pyg_stock.inference.snapshots import damaged
 from pyg_stock.models.registry import MODELS, model_class, model_name
 from pyg_stock.training.folder import RunFolder
 from pyg_stock.training.pool import describe
-from pyg_stock.training.run import Fitted
-from pyg_stock.training.settings import Settings, resolve_settings
-from pyg_stock.training.snapshots import damaged
 from pyg_stock.training.trading import trading_rule
 
 MARKER = "comparison.json"
@@ -107,7 +107,7 @@ def identify(shared: Settings, market: Market) -> dict[str, Any]:
     return {"data": market.fingerprint(), **shared.model_dump(mode="json", include=keys)}
 
 
-def judge(
+def leaderboard_row(
     entry: Settings, outcome: Fitted | Exception, shared: Settings, market: Market
 ) -> ModelResult:
     """One row of the leaderboard: headline metrics, and a backtest without diagnostics."""

@@ -7,12 +7,12 @@ from typing import Any, cast
 
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
+from pyg_stock.inference.manifest import MarketStamp
+from pyg_stock.inference.run import Fitted, load_run
+from pyg_stock.inference.settings import Settings
 from pyg_stock.training.folder import RunFolder
-from pyg_stock.training.manifest import MarketStamp
 from pyg_stock.training.plan import plan_run
 from pyg_stock.training.pool import Display, Ensemble, Executor, Schedule, start_executor
-from pyg_stock.training.run import Fitted, load_run
-from pyg_stock.training.settings import Settings
 
 Outcomes = list[Fitted | Exception]
 

@@ -14,8 +14,8 @@ import pandas as pd
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
 from pyg_stock.files import atomic_path, remove, write_json
-from pyg_stock.training.manifest import MANIFEST, Manifest, MarketStamp, source_hash, storable
-from pyg_stock.training.run import (
+from pyg_stock.inference.manifest import MANIFEST, Manifest, MarketStamp, source_hash, storable
+from pyg_stock.inference.run import (
     CHECKPOINTS,
     GROUPS,
     METRICS,
@@ -25,8 +25,8 @@ from pyg_stock.training.run import (
     Key,
     snapshot_path,
 )
-from pyg_stock.training.settings import Settings
-from pyg_stock.training.snapshots import Snapshot
+from pyg_stock.inference.settings import Settings
+from pyg_stock.inference.snapshots import Snapshot
 
 SCRATCH_PREFIX = ".pyg-stock-panels-"
 _LOCK = ".pyg-stock.lock"
@@ -67,7 +67,7 @@ def refuse_foreign(folder: Path, marker: str) -> None:
             )
 
 
-def set_aside(market: Market, folder: Path) -> Market:
+def memory_mapped(market: Market, folder: Path) -> Market:
     """The market with its arrays in nameless files, taking no memory until they are next read."""
 
     def mapped(values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ import copy
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,36 +14,12 @@ from pyg_stock.data.graph import Panel
 from pyg_stock.data.splits import Fold
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.metrics import daily_ic
-from pyg_stock.training.feed import plan_epoch
+from pyg_stock.inference.history import FitHistory
+from pyg_stock.inference.scoring import score_days
+from pyg_stock.inference.settings import Settings, build_model
+from pyg_stock.training.epochs import plan_epoch
 from pyg_stock.training.objective import model_loss
 from pyg_stock.training.optimizer import Optimizer
-from pyg_stock.training.scoring import score_days
-from pyg_stock.training.settings import Settings, build_model
-
-
-@dataclass
-class Record:
-    """How a fit has gone so far, in plain values.
-
-    Attributes:
-        epochs: For each, its ``phase``, ``seconds`` since the start, ``loss`` and ``valid_ic``.
-        out_of_time: Whether the time budget ended the search for the best epoch.
-    """
-
-    epochs: list[dict[str, Any]] = field(default_factory=list)
-    seconds: float = 0.0
-    steps: int = 0
-    step_seconds: float = 0.0
-    out_of_time: bool = False
-
-    def count(self, phase: str) -> int:
-        return sum(epoch["phase"] == phase for epoch in self.epochs)
-
-    @property
-    def stale_epochs(self) -> int:
-        """Epochs since the one with the best validation IC; an undefined IC is the worst."""
-        ics = [epoch["valid_ic"] for epoch in self.epochs if epoch["phase"] == "train"]
-        return len(ics) - 1 - int(np.argmax([-2 if ic is None else ic for ic in ics])) if ics else 0
 
 
 class Fit:
@@ -75,7 +50,7 @@ class Fit:
         stocks = panel.stocks(fold.train)
         self.symbols = tuple(panel.symbols[stocks])
         self.panel = panel.trained_on(self.symbols, fold.train.start)
-        self.record = Record()
+        self.record = FitHistory()
 
         self._seed(0)
         self.model = build_model(settings, panel.features, len(stocks)).to(panel.x.device)
@@ -135,7 +110,7 @@ class Fit:
         """The live tensors that, with ``record``, let :meth:`restore` go on from here."""
         return self._modules().state_dict() | self.optimizer.state()
 
-    def restore(self, tensors: dict[str, Tensor], record: Record) -> None:
+    def restore(self, tensors: dict[str, Tensor], record: FitHistory) -> None:
         modules = self._modules()
         modules.load_state_dict({key: tensors[key] for key in modules.state_dict()})
         self.optimizer.restore(tensors)
@@ -150,12 +125,12 @@ class Fit:
         if not steps:
             raise UserError("Too few stocks: no training day has two with 60 bars behind them.")
         started, losses, lr = time.perf_counter(), [], self._lr(phase)
-        for cursor, block in steps:
-            data = cursor.sample(model, block, training=True)
+        for stream, block in steps:
+            data = stream.sample(model, block, training=True)
             if phase == "pretrain":
                 loss = model.pretraining_loss(data)
             else:
-                loss = model_loss(model, cursor.advance(model, data), data, settings)
+                loss = model_loss(model, stream.advance(model, data), data, settings)
             self.optimizer.step(loss, lr)
             record.steps += 1
             self._update_average()

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyg_stock.data.graph import Sample
+from pyg_stock.inference.settings import Settings
 from pyg_stock.models import Forecast
 from pyg_stock.nn.functional import center
-from pyg_stock.training.settings import Settings
 
 INDUSTRY_DISCOUNT, INDUSTRY_SHRINK = 0.7, 10
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pyg_stock.training.settings import Settings
+from pyg_stock.inference.settings import Settings
 
 MUON_FROM = 1_000_000
 """With fewer stock-days to train on, Muon overfits, and ``auto`` keeps to Adam."""

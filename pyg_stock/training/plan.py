@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import nn
 
 from pyg_stock.data import Market, Memberships, correlation_groups
 from pyg_stock.data.graph import Panel
@@ -13,7 +12,8 @@ from pyg_stock.data.graph.compute import USER_PREFIX, available_features
 from pyg_stock.data.market import MIN_BARS
 from pyg_stock.data.splits import Fold, default_split, period_rows, walk_forward
 from pyg_stock.errors import DataWarning, UserError
-from pyg_stock.training.settings import Settings, build_model
+from pyg_stock.inference.scoring import count_nodes, days_ahead
+from pyg_stock.inference.settings import Settings, build_model
 
 MIN_STOCKS = 5
 
@@ -65,16 +65,6 @@ def plan_folds(market: Market, settings: Settings) -> list[Fold]:
                     f"{MIN_BARS} bars behind them, and ranking needs {MIN_STOCKS}."
                 )
     return folds
-
-
-def days_ahead(model: nn.Module, settings: Settings) -> int:
-    """How far past a signal day training looks, for its labels or for the model's own loss."""
-    return max(settings.lag + max(settings.horizons), getattr(model, "future", 0))
-
-
-def count_nodes(market: Market, settings: Settings) -> np.ndarray:
-    """How many stocks can be scored on each day."""
-    return np.count_nonzero(market.seasoned & market.universe(settings.universe), axis=1)
 
 
 def _split(market: Market, settings: Settings, lookahead: int) -> list[Fold]:

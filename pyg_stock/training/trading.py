@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from pyg_stock.evaluation.backtest import BacktestSettings
-from pyg_stock.training.settings import Settings
+from pyg_stock.inference.settings import Settings
 
 
 def trading_rule(settings: Settings, scores: pd.DataFrame) -> BacktestSettings:

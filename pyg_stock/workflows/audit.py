@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pyg_stock.training.audit import CUTS, Check, audit_run
+from pyg_stock.inference.audit import CUTS, Check, audit_run
 from pyg_stock.workflows.inputs import Data, Model, RunSource, open_market, open_run
 
 

@@ -8,9 +8,15 @@ from torch import nn
 
 from pyg_stock.evaluation import Leaderboard, compare_results
 from pyg_stock.report import write_leaderboard
-from pyg_stock.training.comparison import MARKER, claim_folders, identify, judge, plan_comparison
+from pyg_stock.training.comparison import (
+    MARKER,
+    claim_folders,
+    identify,
+    leaderboard_row,
+    plan_comparison,
+)
 from pyg_stock.training.fitting import queued_fits
-from pyg_stock.training.folder import locked, refuse_foreign, set_aside
+from pyg_stock.training.folder import locked, memory_mapped, refuse_foreign
 from pyg_stock.workflows.inputs import Data, as_path, open_market, reusable_options
 
 
@@ -57,14 +63,14 @@ def compare(
             summed_minutes=True,
             keep_going=True,
         ) as run_fits:
-            market = market if market is data else set_aside(market, out)
+            market = market if market is data else memory_mapped(market, out)
             outcomes = run_fits()
         errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
         if len(errors) == len(entries):
             raise errors[0]
         # Popped, so that only one table of scores is in memory at a time.
         board = compare_results(
-            [judge(entry, outcomes.pop(0), shared, market) for entry in entries]
+            [leaderboard_row(entry, outcomes.pop(0), shared, market) for entry in entries]
         )
         write_leaderboard(board, out, market=market)
     return board

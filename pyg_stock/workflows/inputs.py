@@ -14,21 +14,23 @@ from pyg_stock.errors import DataWarning, UserError
 if TYPE_CHECKING:
     from torch import nn
 
-    from pyg_stock.training import Fitted
+    from pyg_stock.inference.run import Fitted
 
 _MANIFEST = "run.json"
 _LABEL = ("lag", "price", "universe")
 
 
 @dataclass(frozen=True)
-class Unread:
+class MarketSource:
     """A command's DATA with the keywords of ``read_market``, to be read after the quick checks."""
 
     path: Path
     options: dict[str, Any]
 
 
-Data: TypeAlias = str | Path | pd.DataFrame | Market | Unread
+Unread = MarketSource
+
+Data: TypeAlias = str | Path | pd.DataFrame | Market | MarketSource
 """Anything that :func:`~pyg_stock.data.read_market` reads."""
 Scores: TypeAlias = "str | Path | pd.DataFrame | Fitted"
 """A table of scores, its file, a run or a run's folder."""
@@ -48,7 +50,7 @@ def is_run(folder: str | Path) -> bool:
 
 
 def open_run(run: RunSource, model: Model) -> "Fitted":
-    from pyg_stock.training import load_run
+    from pyg_stock.inference.run import load_run
 
     return load_run(run, model) if isinstance(run, str | Path) else run
 
@@ -69,7 +71,7 @@ def open_scores(scores: Scores, **given: Any) -> tuple[pd.DataFrame, dict[str, A
 
 def open_market(data: Data, run: "Scores | None" = None) -> Market:
     """Read ``data`` as the data of ``run`` was read, but for the options that come with it."""
-    source, given = (data.path, data.options) if isinstance(data, Unread) else (data, {})
+    source, given = (data.path, data.options) if isinstance(data, MarketSource) else (data, {})
     kept = {} if isinstance(source, Market) else _saved_reading(run)
     options = kept | given
     if "columns" in kept:
@@ -100,7 +102,7 @@ def reusable_options(data: Data) -> dict[str, Any]:
     Side tables are data, not a way to read it. A column given by its number or as ``*`` would fit
     any later file, and misread one of another layout.
     """
-    options = data.options if isinstance(data, Unread) else {}
+    options = data.options if isinstance(data, MarketSource) else {}
     kept = {name: value for name, value in options.items() if name in ("date_format", "decimal")}
     columns = options.get("columns", {}).items()
     named = {ours: theirs for ours, theirs in columns if theirs != "*" and not theirs.isdecimal()}

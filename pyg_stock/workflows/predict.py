@@ -48,9 +48,9 @@ def predict(
     if isinstance(run, str | Path) and is_run(run):
         # Importing torch and reading a large market each take seconds, and can share them.
         with ThreadPoolExecutor(1) as pool:
-            pool.submit(importlib.import_module, "pyg_stock.training")
+            pool.submit(importlib.import_module, "pyg_stock.inference.predict")
             data = open_market(data, run)
-    from pyg_stock.training.predict import predict_scores
+    from pyg_stock.inference.predict import predict_scores
 
     table = predict_scores(open_run(run, model), open_market(data, run), dates, score)
     if path and _is_parquet(path):

@@ -12,13 +12,13 @@ from pyg_stock.data import Market
 from pyg_stock.evaluation import evaluate_scores
 from pyg_stock.evaluation.backtest import Backtest, run_backtest
 from pyg_stock.files import write_json
+from pyg_stock.inference.run import METRICS, REPORT
 from pyg_stock.report import write_report
 from pyg_stock.report.verdict import Audit
 from pyg_stock.training import Run, resolve_settings
 from pyg_stock.training.explain import explanation_summary
 from pyg_stock.training.fitting import queued_fits
-from pyg_stock.training.folder import RunFolder, locked, set_aside
-from pyg_stock.training.run import METRICS, REPORT
+from pyg_stock.training.folder import RunFolder, locked, memory_mapped
 from pyg_stock.training.trading import trading_rule
 from pyg_stock.workflows.inputs import Data, as_path, open_market, reusable_options
 
@@ -61,7 +61,7 @@ def train(
             cluster=cluster,
             progress=progress,
         ) as run_fits:
-            market = market if market is data else set_aside(market, folder.path)
+            market = market if market is data else memory_mapped(market, folder.path)
             run = cast(Run, run_fits()[0])
         if not all((run.folder / name).exists() for name in (METRICS, REPORT)):
             report_run(run, market)

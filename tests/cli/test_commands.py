@@ -13,7 +13,7 @@ import pyg_stock
 from pyg_stock.cli import main
 from pyg_stock.cli.output import figure, print_table
 from pyg_stock.data import write_market
-from pyg_stock.workflows.inputs import Unread, open_market
+from pyg_stock.workflows.inputs import MarketSource, open_market
 
 QUICK = ("--epochs", 1, "--horizons", "1,5", "--workers", 1, "--set", "members=1")
 QUICK += ("--set", "days_per_step=16", "--set", "refit_epochs=0")
@@ -117,7 +117,11 @@ def test_options_beat_set_which_beats_the_config_and_ctrl_c_says_how_to_resume(c
     text = cli("train", "d", "--out", "r", *options, "--expanding", "--lag", 0, status=130)
     assert "--resume" in text
     settings = {"lr": "0.2", "epochs": 7, "seed": 3, "model": "gru", "expanding": True, "lag": 0}
-    assert calls == settings | {"data": Unread(Path("d"), {}), "resume": False, "overwrite": False}
+    assert calls == settings | {
+        "data": MarketSource(Path("d"), {}),
+        "resume": False,
+        "overwrite": False,
+    }
 
 
 def test_reading_options_reach_the_readers(cli, calls):

@@ -17,12 +17,12 @@ from pyg_stock.data import Market, Memberships
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.splits import Fold
 from pyg_stock.datasets import simulate
+from pyg_stock.inference.audit.future import with_another_future, without_future
+from pyg_stock.inference.scoring import score_days
+from pyg_stock.inference.settings import build_model, resolve_settings
 from pyg_stock.models import MODELS, Forecast
-from pyg_stock.training.audit.future import with_another_future, without_future
-from pyg_stock.training.fits import start_fit
 from pyg_stock.training.objective import model_loss
-from pyg_stock.training.scoring import score_days
-from pyg_stock.training.settings import build_model, resolve_settings
+from pyg_stock.training.start import start_fit
 
 FOLD = Fold(range(100, 132), range(140, 144), range(150, 160))
 DAYS, TODAY = range(198, 207), 202

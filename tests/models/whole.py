@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from pyg_stock.data.graph import Panel
-from pyg_stock.training.settings import build_model, resolve_settings
+from pyg_stock.inference.settings import build_model, resolve_settings
 
 
 def built(market, name, **given):

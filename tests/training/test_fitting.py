@@ -10,11 +10,11 @@ import torch
 from pyg_stock.data.graph import Panel
 from pyg_stock.datasets import simulate
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.inference.scoring import score_days
 from pyg_stock.training import fit, fit_many
-from pyg_stock.training.fits import start_fit
 from pyg_stock.training.plan import plan_run
 from pyg_stock.training.pool import choice, serial
-from pyg_stock.training.scoring import score_days
+from pyg_stock.training.start import start_fit
 from tests.training import toys
 from tests.training.toys import quick
 

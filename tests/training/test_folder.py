@@ -10,7 +10,7 @@ import pytest
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.training import folder as folder_module
 from pyg_stock.training import load_run
-from pyg_stock.training.folder import locked, set_aside
+from pyg_stock.training.folder import locked, memory_mapped
 from tests.training import toys
 from tests.training.toys import contents, fail_at_write, interrupt, save_run
 
@@ -150,8 +150,8 @@ def test_a_folder_whose_name_is_not_text(market, tmp_path):
     assert len(save_run(market, tmp_path / os.fsdecode("运行".encode("gbk"))).scores)
 
 
-def test_a_market_set_aside_is_the_same_and_leaves_no_file(market, tmp_path):
-    aside = set_aside(market, tmp_path)
+def test_a_memory_mapped_market_is_the_same_and_leaves_no_file(market, tmp_path):
+    aside = memory_mapped(market, tmp_path)
     assert isinstance(aside.close.base, np.memmap)
     assert aside.fingerprint() == market.fingerprint()
     del aside

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from pyg_stock.data.graph import EXPOSED_TO, Sample
+from pyg_stock.inference.settings import Settings
 from pyg_stock.training.objective import task_loss
-from pyg_stock.training.settings import Settings
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
+from pyg_stock.inference.settings import Settings
 from pyg_stock.training.optimizer import Muon, Optimizer
-from pyg_stock.training.settings import Settings
 
 
 @pytest.mark.parametrize("shape", [(8, 20), (20, 8), (12, 12)])

@@ -4,7 +4,7 @@ import pytest
 
 import pyg_stock
 from pyg_stock.models import FactorGCL
-from pyg_stock.workflows.inputs import Unread, reusable_options
+from pyg_stock.workflows.inputs import MarketSource, reusable_options
 from tests.training.toys import save_run
 
 
@@ -15,7 +15,7 @@ class Mine(FactorGCL):
 def test_a_run_remembers_no_side_table_and_no_column_that_fits_any_file():
     columns = {"close": "*", "date": "1", "size": "Cap 2"}
     options = {"columns": columns, "decimal": ",", "industries": Path("i.csv")}
-    kept = reusable_options(Unread(Path("p.csv"), options))
+    kept = reusable_options(MarketSource(Path("p.csv"), options))
     assert kept == {"columns": {"size": "Cap 2"}, "decimal": ","}
 
 

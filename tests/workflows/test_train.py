@@ -4,8 +4,8 @@ import pytest
 from pyg_stock.data import write_market
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.evaluation import evaluate_scores
+from pyg_stock.inference.predict import predict_scores
 from pyg_stock.training import load_run
-from pyg_stock.training.predict import predict_scores
 from pyg_stock.training.trading import trading_rule
 from pyg_stock.workflows.train import train
 from tests.training import toys

@@ -4,21 +4,21 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pyg_stock.training.replay import Scene
+from pyg_stock.inference.predictor import FoldScorer
 
 Tables = dict[str, pd.DataFrame]
 _SHOWN = 10
 
 
-def attention_tables(scene: Scene) -> tuple[Tables, Tables]:
+def attention_tables(scorer: FoldScorer) -> tuple[Tables, Tables]:
     """The mean weight that each industry gives each lag, and a summary of it.
 
     The mean is over the ensemble, the heads and the days on which the industry has a member.
     Where none ever has, there are no tables.
     """
     totals, members = [], []
-    for model in scene.models:
-        for _, _, data, forecast in scene.forecasts(model, return_attention=True):
+    for model in scorer.models:
+        for _, _, data, forecast in scorer.forecasts(model, return_attention=True):
             stock, industry = data.graph()["hyperedge_index"]
             pairs = (data.membership() & data.scored[:, stock]).float()
             size = pairs.new_zeros(data.num_days, data["factor"].num_nodes)
@@ -34,7 +34,7 @@ def attention_tables(scene: Scene) -> tuple[Tables, Tables]:
 
     lags = np.arange(weights.shape[1])
     table = pd.DataFrame(weights, columns=[f"lag_{lag}" for lag in lags])
-    table.insert(0, "industry", np.array(scene.panel.factors, dtype=object)[present])
+    table.insert(0, "industry", np.array(scorer.panel.factors, dtype=object)[present])
     table.insert(1, "stocks", sizes.sum(axis=0)[present] / days[present])
     table.insert(2, "mean_lag", weights @ lags)
     table = table.sort_values("stocks", ascending=False, kind="stable", ignore_index=True)

@@ -10,7 +10,7 @@ from pyg_stock.data import forward_returns, match_symbols, require_memory
 from pyg_stock.evaluation import daily_ic
 from pyg_stock.evaluation.cross_section import ratio
 from pyg_stock.evaluation.uncertainty import daily_mean
-from pyg_stock.training.replay import Scene
+from pyg_stock.inference.predictor import FoldScorer
 
 Tables = dict[str, pd.DataFrame]
 PARTS = ("prior", "hidden", "alpha")
@@ -18,23 +18,23 @@ TOP_STOCKS, TOP_SHARE, STABILITY_DAYS = 10, 0.2, (1, 20)
 _SHOWN = 8
 
 
-def factor_tables(scene: Scene, channel: int) -> tuple[Tables, Tables]:
+def factor_tables(scorer: FoldScorer, channel: int) -> tuple[Tables, Tables]:
     """All the tables for the score in the output ``channel``, and a summary of them.
 
     Parts are averaged over the ensemble, as scores are. Hidden factors are each member's own.
     """
-    horizon = scene.settings.horizons[channel]
-    next_day, label = _returns(scene, (1, horizon))
+    horizon = scorer.settings.horizons[channel]
+    next_day, label = _returns(scorer, (1, horizon))
     parts: dict[str, np.ndarray] = {}
     members = []
-    for member, model in enumerate(scene.models):
-        own, exposure = read_details(scene, model, channel)
-        parts = {name: parts.get(name, 0) + own[name] / len(scene.models) for name in own}
+    for member, model in enumerate(scorer.models):
+        own, exposure = read_details(scorer, model, channel)
+        parts = {name: parts.get(name, 0) + own[name] / len(scorer.models) for name in own}
         if exposure is not None:
-            members.append(_hidden_factors(scene, exposure, next_day, member))
+            members.append(_hidden_factors(scorer, exposure, next_day, member))
 
-    day, stock = np.nonzero(scene.mask)
-    keys = {"date": scene.dates[day], "symbol": scene.panel.symbols[stock]}
+    day, stock = np.nonzero(scorer.mask)
+    keys = {"date": scorer.dates[day], "symbol": scorer.panel.symbols[stock]}
     tables = {
         "parts": pd.DataFrame(keys | {name: part[day, stock] for name, part in parts.items()}),
         "part_shares": _shares(parts, label),
@@ -49,7 +49,7 @@ def factor_tables(scene: Scene, channel: int) -> tuple[Tables, Tables]:
 
 
 def read_details(
-    scene: Scene, model: nn.Module, channel: int = 0
+    scorer: FoldScorer, model: nn.Module, channel: int = 0
 ) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
     """One model's ``[days, stocks]`` score and parts, and ``[factors, days, stocks]`` exposures.
 
@@ -57,21 +57,21 @@ def read_details(
     """
     parts: dict[str, np.ndarray] = {}
     exposure = None
-    for rows, stocks, _, forecast in scene.forecasts(model):
-        days = slice(rows.start - scene.days.start, rows.stop - scene.days.start)
+    for rows, stocks, _, forecast in scorer.forecasts(model):
+        days = slice(rows.start - scorer.days.start, rows.stop - scorer.days.start)
         stages = {name: forecast.details[name] for name in PARTS if name in forecast.details}
         outputs = {"score": forecast.output, "bias": model.bias.expand_as(forecast.output)}  # type: ignore[operator]
         for name, values in (outputs | stages).items():
             if name not in parts:
-                parts[name] = np.empty(scene.mask.shape, np.float32)
+                parts[name] = np.empty(scorer.mask.shape, np.float32)
             parts[name][days, stocks] = values[..., channel].detach().numpy()
         if (beta := forecast.details.get("exposure")) is not None:
             if exposure is None:
-                require_memory(beta.size(-1) * scene.mask.size * 8, "Explaining so many days")
-                exposure = np.empty((beta.size(-1), *scene.mask.shape), np.float32)
+                require_memory(beta.size(-1) * scorer.mask.size * 8, "Explaining so many days")
+                exposure = np.empty((beta.size(-1), *scorer.mask.shape), np.float32)
             exposure[:, days, stocks] = beta.permute(2, 0, 1).numpy()
     for panel in (*parts.values(), *(() if exposure is None else exposure)):
-        panel[~scene.mask] = np.nan
+        panel[~scorer.mask] = np.nan
     return parts, exposure
 
 
@@ -85,12 +85,12 @@ def mean_exposure(exposure: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.where(2 * days >= days.max(), means, np.nan)
 
 
-def _returns(scene: Scene, horizons: tuple[int, ...]) -> Iterator[np.ndarray]:
-    """The scene's ``[days, stocks]`` forward returns, by the run's lag and price."""
-    settings, market = scene.settings, scene.market.between(scene.dates[0])
-    columns = match_symbols(scene.panel.symbols, market.symbols)
+def _returns(scorer: FoldScorer, horizons: tuple[int, ...]) -> Iterator[np.ndarray]:
+    """The scorer's ``[days, stocks]`` forward returns, by the run's lag and price."""
+    settings, market = scorer.settings, scorer.market.between(scorer.dates[0])
+    columns = match_symbols(scorer.panel.symbols, market.symbols)
     for returns in forward_returns(market, horizons, settings.lag, settings.price):
-        yield returns[: len(scene.days), columns]
+        yield returns[: len(scorer.days), columns]
 
 
 def _centred(values: np.ndarray) -> np.ndarray:
@@ -111,34 +111,36 @@ def _shares(parts: dict[str, np.ndarray], label: np.ndarray) -> pd.DataFrame:
 
 
 def _hidden_factors(
-    scene: Scene, exposure: np.ndarray, next_day: np.ndarray, member: int
+    scorer: FoldScorer, exposure: np.ndarray, next_day: np.ndarray, member: int
 ) -> Tables:
     names = [f"factor_{number:02d}" for number in range(len(exposure))]
     returns = pd.DataFrame(
         {name: _long_short(values, next_day) for name, values in zip(names, exposure, strict=True)}
     )
-    spread = [np.sqrt(np.square(_centred(values)).sum() / scene.mask.sum()) for values in exposure]
+    spread = [np.sqrt(np.square(_centred(values)).sum() / scorer.mask.sum()) for values in exposure]
     factors = pd.DataFrame({"factor": names, "spread": spread})
     for gap in STABILITY_DAYS:
         factors[f"stability_{gap}"] = [daily_mean(daily_ic(x[gap:], x[:-gap])) for x in exposure]
     factors["mean_return"], factors["volatility"] = returns.mean().array, returns.std().array
 
-    means = pd.DataFrame(mean_exposure(exposure, scene.mask).T, scene.panel.symbols, names).dropna()
+    means = pd.DataFrame(
+        mean_exposure(exposure, scorer.mask).T, scorer.panel.symbols, names
+    ).dropna()
     ranked = means.rename_axis("symbol").reset_index().melt("symbol", None, "factor", "exposure")
     ranked = ranked.sort_values(["factor", "exposure"], ascending=[True, False], ignore_index=True)
     ranked["rank"] = ranked.groupby("factor").cumcount() + 1
 
-    month_ends = np.flatnonzero(np.diff(scene.dates.month, append=0))
-    day, stock = np.nonzero(scene.mask[month_ends])
-    keys = {"date": scene.dates[month_ends[day]], "symbol": scene.panel.symbols[stock]}
+    month_ends = np.flatnonzero(np.diff(scorer.dates.month, append=0))
+    day, stock = np.nonzero(scorer.mask[month_ends])
+    keys = {"date": scorer.dates[month_ends[day]], "symbol": scorer.panel.symbols[stock]}
     values = dict(zip(names, exposure[:, month_ends[day], stock], strict=True))
     top = ranked.loc[ranked["rank"] <= TOP_STOCKS, ["factor", "rank", "symbol", "exposure"]]
     tables = {
         "factors": factors,
         "hidden_exposures": pd.DataFrame(keys | values),
-        "factor_returns": returns.set_index(scene.dates.rename("date")).reset_index(),
+        "factor_returns": returns.set_index(scorer.dates.rename("date")).reset_index(),
         "top_stocks": top,
-        "industry_mix": _industry_mix(scene, ranked, len(means)),
+        "industry_mix": _industry_mix(scorer, ranked, len(means)),
     }
     for table in tables.values():
         table.insert(0, "member", member)
@@ -153,16 +155,16 @@ def _long_short(exposure: np.ndarray, returns: np.ndarray) -> np.ndarray:
     return ratio(earned, np.abs(weights).sum(axis=1) / 2 * traded)
 
 
-def _industry_mix(scene: Scene, ranked: pd.DataFrame, stocks: int) -> pd.DataFrame:
+def _industry_mix(scorer: FoldScorer, ranked: pd.DataFrame, stocks: int) -> pd.DataFrame:
     """Each industry's share of a factor's most exposed fifth, and of all stocks."""
-    stock, group, first, stop = scene.panel.spans
+    stock, group, first, stop = scorer.panel.spans
     spans = pd.DataFrame(
         {
-            "symbol": scene.panel.symbols[stock],
-            "industry": np.array(scene.panel.factors, dtype=object)[group],
+            "symbol": scorer.panel.symbols[stock],
+            "industry": np.array(scorer.panel.factors, dtype=object)[group],
         }
     )
-    pairs = spans[(first < scene.days.stop) & (stop >= scene.days.stop)]
+    pairs = spans[(first < scorer.days.stop) & (stop >= scorer.days.stop)]
     size = max(round(TOP_SHARE * stocks), 1)
     joined = ranked.merge(pairs, on="symbol").assign(top=lambda rows: rows["rank"] <= size)
     mix = joined.groupby(["factor", "industry"], as_index=False).agg(

@@ -10,12 +10,12 @@ from pyg_stock.errors import UserError
 from pyg_stock.evaluation import ScorePanel, daily_ic
 from pyg_stock.evaluation.cross_section import ratio
 from pyg_stock.evaluation.uncertainty import daily_mean
+from pyg_stock.inference.predictor import Predictor
+from pyg_stock.inference.run import Fitted
+from pyg_stock.inference.settings import build_model
 from pyg_stock.models import FactorGCL
 from pyg_stock.training.explain.factors import read_details
 from pyg_stock.training.explain.run import DEFAULT_DAYS
-from pyg_stock.training.replay import Replay
-from pyg_stock.training.run import Fitted
-from pyg_stock.training.settings import build_model
 
 SHUFFLES, LEVEL = 100, 0.95
 
@@ -44,19 +44,19 @@ def hidden_recovery(run: Fitted, simulation: Simulation) -> pd.DataFrame:
     high by luck alone, so two controls stand beside ``found``: ``chance``, the 95th percentile
     with the stocks shuffled, and ``untrained``, the same network before any training.
     """
-    replay = Replay(run, simulation.market)
-    scene = replay.scene(*replay.last_tested(DEFAULT_DAYS))
+    predictor = Predictor(run, simulation.market)
+    scorer = predictor.scorer(*predictor.last_tested(DEFAULT_DAYS))
     with torch.random.fork_rng([]):
         torch.manual_seed(run.settings.seed)
         untrained = build_model(run.settings, run.features, len(run.symbols()))
     if not isinstance(untrained, FactorGCL) or untrained.hidden is None:
         raise UserError("Only FactorGCL with its hidden stage has hidden factors to compare.")
-    always = scene.mask.all(axis=0)
+    always = scorer.mask.all(axis=0)
     learned, initial = (
-        _unit(np.asarray(read_details(scene, model)[1])[..., always])
-        for model in (scene.models[0], untrained)
+        _unit(np.asarray(read_details(scorer, model)[1])[..., always])
+        for model in (scorer.models[0], untrained)
     )
-    stocks = match_symbols(scene.panel.symbols[always], simulation.market.symbols)
+    stocks = match_symbols(scorer.panel.symbols[always], simulation.market.symbols)
     planted = _unit(simulation.hidden_exposure[stocks].T).T
     rng = np.random.default_rng(0)
     luck = [_best_match(learned, rng.permutation(planted)) for _ in range(SHUFFLES)]

@@ -9,11 +9,11 @@ from pyg_stock.data import Market
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation import write_csv
 from pyg_stock.files import atomic_path
+from pyg_stock.inference.predictor import Predictor, requested_rows, requested_score
+from pyg_stock.inference.run import Fitted
 from pyg_stock.models import MSTNN, FactorGCL
 from pyg_stock.training.explain.attention import attention_tables
 from pyg_stock.training.explain.factors import factor_tables
-from pyg_stock.training.replay import Replay, requested_rows, requested_score
-from pyg_stock.training.run import Fitted
 
 DEFAULT_DAYS, SUMMARY_DAYS = 250, 60
 LARGE_TABLES = ("parts", "hidden_exposures")
@@ -57,19 +57,19 @@ def explain_run(
         dates: ``START:END``, within what one fold scores. By default the last 250 test days.
         score: The score to split into parts; by default the one nearest to 10 days.
     """
-    replay = Replay(run, market)
-    if reason := _unexplainable(replay):
+    predictor = Predictor(run, market)
+    if reason := _unexplainable(predictor):
         raise UserError(reason)
-    rows = requested_rows(market, dates) if dates else replay.last_tested(DEFAULT_DAYS)[1]
-    replay.require_nodes(rows)
-    *earlier, (fold, last) = replay.by_fold(rows)
+    rows = requested_rows(market, dates) if dates else predictor.last_tested(DEFAULT_DAYS)[1]
+    predictor.require_nodes(rows)
+    *earlier, (fold, last) = predictor.by_fold(rows)
     if earlier:
         raise UserError(
             f"The period {dates} is scored by several folds, each with models of its own. "
             f"Explain one at a time; the last starts on {market.dates[last.start]:%Y-%m-%d}."
         )
-    replay.warn_about(rows)
-    explanation = _explain(replay, fold, rows, score)
+    predictor.warn_about(rows)
+    explanation = _explain(predictor, fold, rows, score)
     if not explanation.tables:
         raise UserError("No scored stock is in an industry, so there is no attention to show.")
     return explanation
@@ -77,28 +77,30 @@ def explain_run(
 
 def explanation_summary(run: Fitted, market: Market) -> dict[str, pd.DataFrame]:
     """The small tables for a run's report, from its last 60 test days; none for a baseline."""
-    replay = Replay(run, market)
-    if _unexplainable(replay):
+    predictor = Predictor(run, market)
+    if _unexplainable(predictor):
         return {}
-    return _explain(replay, *replay.last_tested(SUMMARY_DAYS), None).summary
+    return _explain(predictor, *predictor.last_tested(SUMMARY_DAYS), None).summary
 
 
-def _explain(replay: Replay, fold: int, rows: range, score: str | None) -> Explanation:
-    scene = replay.scene(fold, rows)
-    if isinstance(scene.models[0], MSTNN):
-        tables, summary = attention_tables(scene)
+def _explain(predictor: Predictor, fold: int, rows: range, score: str | None) -> Explanation:
+    scorer = predictor.scorer(fold, rows)
+    if isinstance(scorer.models[0], MSTNN):
+        tables, summary = attention_tables(scorer)
     else:
-        horizon = int(requested_score(scene.settings, score).removeprefix("score_"))
-        tables, summary = factor_tables(scene, scene.settings.horizons.index(horizon))
-    period = f"{scene.dates[0]:%Y-%m-%d} to {scene.dates[-1]:%Y-%m-%d}"
+        horizon = int(requested_score(scorer.settings, score).removeprefix("score_"))
+        tables, summary = factor_tables(scorer, scorer.settings.horizons.index(horizon))
+    period = f"{scorer.dates[0]:%Y-%m-%d} to {scorer.dates[-1]:%Y-%m-%d}"
     summary = {f"{title}, {period}": table for title, table in summary.items()}
-    return Explanation(tables, summary, replay.market.simulated)
+    return Explanation(tables, summary, predictor.market.simulated)
 
 
-def _unexplainable(replay: Replay) -> str | None:
-    model = replay.models(len(replay.run.folds) - 1)[0]
+def _unexplainable(predictor: Predictor) -> str | None:
+    model = predictor.models(len(predictor.run.folds) - 1)[0]
     if not isinstance(model, FactorGCL | MSTNN):
-        return f"Only factorgcl and mstnn can be explained; this run is of {replay.settings.model}."
+        return (
+            f"Only factorgcl and mstnn can be explained; this run is of {predictor.settings.model}."
+        )
     if isinstance(model, MSTNN) and not (len(model.than) and model.reach):
         return "This MSTNN was trained without temporal attention, so there is none to show."
     return None

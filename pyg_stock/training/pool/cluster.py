@@ -7,9 +7,9 @@ from typing import Any
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
 from pyg_stock.training.pool.jobs import Done, Failed, Lost
-from pyg_stock.training.pool.parcels import PanelParts, pack_job, run_packed
 from pyg_stock.training.pool.schedule import Schedule, Ticket
 from pyg_stock.training.pool.serial import on_device
+from pyg_stock.training.pool.serialization import PanelParts, pack_job, run_packed
 
 _POLL_SECONDS = 0.25
 
@@ -53,11 +53,11 @@ class RayExecutor:
         while len(self.running) < self.slots and (taken := schedule.take()):
             ticket, job, panel = taken
             try:
-                parcel = pack_job(job, with_source=True)
+                packed = pack_job(job, with_source=True)
             except UserError as error:
                 schedule.receive(ticket, Failed(error))
             else:
-                task = self.task.remote(ticket, parcel, panel, self.device, self.events)
+                task = self.task.remote(ticket, packed, panel, self.device, self.events)
                 self.running[task] = ticket
         return bool(self.running)
 
@@ -97,8 +97,8 @@ def ray_executor(address: str, device: str, workers: int | None) -> Iterator[Ray
 
 
 def _work(
-    ticket: Ticket, parcel: bytes, parts: PanelParts, device: str, events: Any
+    ticket: Ticket, packed: bytes, parts: PanelParts, device: str, events: Any
 ) -> Done | Failed:
     return run_packed(
-        parcel, lambda: on_device(parts.join(), device), lambda event: events.put((ticket, event))
+        packed, lambda: on_device(parts.join(), device), lambda event: events.put((ticket, event))
     )

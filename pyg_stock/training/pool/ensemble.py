@@ -7,13 +7,13 @@ import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
+from pyg_stock.inference.manifest import Manifest, MarketStamp, source_hash, versions
+from pyg_stock.inference.run import Fitted, Key, load_run
+from pyg_stock.inference.settings import Settings
+from pyg_stock.inference.snapshots import Snapshot
 from pyg_stock.training.folder import RunFolder
-from pyg_stock.training.manifest import Manifest, MarketStamp, source_hash, versions
 from pyg_stock.training.plan import Plan, plan_folds
 from pyg_stock.training.pool.jobs import Done, Epoch, Job
-from pyg_stock.training.run import Fitted, Key, load_run
-from pyg_stock.training.settings import Settings
-from pyg_stock.training.snapshots import Snapshot
 
 _KEYS = ["date", "symbol"]
 

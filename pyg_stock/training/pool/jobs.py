@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.splits import Fold
 from pyg_stock.errors import UserError
-from pyg_stock.training.fits import start_fit
+from pyg_stock.inference.scoring import score_days, score_table
+from pyg_stock.inference.settings import Settings
+from pyg_stock.inference.snapshots import Snapshot
 from pyg_stock.training.loop import Fit
-from pyg_stock.training.scoring import score_days, score_table
-from pyg_stock.training.settings import Settings
-from pyg_stock.training.snapshots import Snapshot
+from pyg_stock.training.start import start_fit
 
 _SECONDS_BETWEEN_STEPS = 0.5
 

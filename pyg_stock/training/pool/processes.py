@@ -26,9 +26,9 @@ from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
 from pyg_stock.training.folder import SCRATCH_PREFIX
 from pyg_stock.training.pool.jobs import Epoch, Event, Failed, Lost, Step
-from pyg_stock.training.pool.parcels import PanelParts, pack_job, run_packed
 from pyg_stock.training.pool.schedule import Schedule, Ticket
 from pyg_stock.training.pool.serial import on_device
+from pyg_stock.training.pool.serialization import PanelParts, pack_job, run_packed
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -56,7 +56,7 @@ class Worker:
         self.process = context.Process(
             target=_serve, args=(theirs, device, scratch), daemon=True, env=_ONE_THREAD
         )
-        with _deaf_to_interrupts():
+        with _ignoring_interrupts():
             self.process.start()
         theirs.close()
 
@@ -117,7 +117,7 @@ class ProcessExecutor:
             while worker.ticket is None and (taken := schedule.take()):
                 ticket, job, panel = taken
                 try:
-                    parcel = pack_job(job)
+                    packed = pack_job(job)
                 except UserError as error:
                     schedule.receive(ticket, Failed(error))
                     continue
@@ -125,7 +125,7 @@ class ProcessExecutor:
                     worker = self.workers[at] = Worker(worker.device, self.scratch)
                 worker.ticket = ticket
                 with suppress(OSError):  # A dead worker shows itself when it is next read.
-                    worker.pipe.send((parcel, panel))
+                    worker.pipe.send((packed, panel))
         return {worker.pipe: worker for worker in self.workers if worker.ticket}
 
 
@@ -170,12 +170,12 @@ def _serve(pipe: Connection, device: str, scratch: Path) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        parcel, mapped = orders.get()
-        send(run_packed(parcel, partial(load, mapped), send))
+        packed, mapped = orders.get()
+        send(run_packed(packed, partial(load, mapped), send))
 
 
 @contextmanager
-def _deaf_to_interrupts() -> Iterator[None]:
+def _ignoring_interrupts() -> Iterator[None]:
     """A process started here ignores Ctrl-C from its first instant. The parent ends it instead."""
     if threading.current_thread() is not threading.main_thread():
         yield

@@ -6,7 +6,7 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from pyg_stock.training.loop import Record
+from pyg_stock.inference.history import FitHistory
 
 
 class Display:
@@ -53,7 +53,7 @@ class Display:
         # A bar that reaches its total stops its clock for good.
         self.bars.update(self.running[job][0], completed=min(share, 0.999))
 
-    def epoch(self, job: Hashable, record: Record) -> None:
+    def epoch(self, job: Hashable, record: FitHistory) -> None:
         (bar, label), last = self.running[job], record.epochs[-1]
         name = "epoch" if last["phase"] == "train" else last["phase"]
         note = f"{name} {record.count(last['phase'])}, loss {last['loss']:.4f}"

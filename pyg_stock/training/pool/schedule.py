@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from pyg_stock.errors import UserError
+from pyg_stock.inference.run import Fitted, Key
+from pyg_stock.inference.settings import Settings
 from pyg_stock.training.pool.ensemble import Ensemble
 from pyg_stock.training.pool.jobs import Done, Epoch, Event, Failed, Job, Lost, Step
 from pyg_stock.training.pool.progress import Display
-from pyg_stock.training.run import Fitted, Key
-from pyg_stock.training.settings import Settings
 
 ATTEMPTS = 3
 

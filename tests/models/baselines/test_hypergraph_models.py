@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from pyg_stock.errors import UserError
+from pyg_stock.inference.settings import resolve_settings
 from pyg_stock.models.baselines.blocks import Nodes
 from pyg_stock.models.baselines.cisthpan import CISTHPAN
 from pyg_stock.models.baselines.estimate import ESTIMATE, GeneratedLSTM, wavelet
@@ -11,7 +12,6 @@ from pyg_stock.models.baselines.hgtan import HGTAN, Mix
 from pyg_stock.models.baselines.hypergcn import HyperGCN
 from pyg_stock.models.baselines.sthansr import HawkesAttention
 from pyg_stock.models.baselines.sthgcn import STHGCN
-from pyg_stock.training.settings import resolve_settings
 from tests.models.baselines.samples import build, make_sample, same_industry
 
 

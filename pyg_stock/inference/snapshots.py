@@ -11,7 +11,7 @@ from torch import Tensor
 
 from pyg_stock.errors import UserError
 from pyg_stock.files import atomic_path
-from pyg_stock.training.loop import Record
+from pyg_stock.inference.history import FitHistory
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,16 @@ class Snapshot:
     """The bytes of a safetensors file, which go unchanged between processes and to disk."""
 
     content: bytes
-    record: Record
+    record: FitHistory
 
     @classmethod
-    def of(cls, tensors: dict[str, Tensor], record: Record) -> Self:
+    def of(cls, tensors: dict[str, Tensor], record: FitHistory) -> Self:
         text = json.dumps(asdict(record))
         # Cloned because safetensors refuses tied weights.
         tensors = {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
-        return cls(safetensors.torch.save(tensors, {"record": text}), Record(**json.loads(text)))
+        return cls(
+            safetensors.torch.save(tensors, {"record": text}), FitHistory(**json.loads(text))
+        )
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -36,7 +38,7 @@ class Snapshot:
             safetensors.deserialize(content)
             # The library gives metadata only from a path. The header is its length, then JSON.
             header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-            return cls(content, Record(**json.loads(header["__metadata__"]["record"])))
+            return cls(content, FitHistory(**json.loads(header["__metadata__"]["record"])))
         except (OSError, safetensors.SafetensorError, ValueError, TypeError, KeyError) as error:
             raise damaged(path) from error
 

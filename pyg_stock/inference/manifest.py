@@ -16,9 +16,9 @@ import pydantic_core
 from pyg_stock import __version__
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
+from pyg_stock.inference.settings import Settings, resolve_settings
+from pyg_stock.inference.snapshots import damaged
 from pyg_stock.models import MODELS, model_class
-from pyg_stock.training.settings import Settings, resolve_settings
-from pyg_stock.training.snapshots import damaged
 
 FORMAT = 1
 MANIFEST = "run.json"

@@ -66,18 +66,18 @@ def pack_job(job: Job, with_source: bool = False) -> bytes:
 
 
 def run_packed(
-    parcel: bytes, panel: Callable[[], Panel], send: Callable[[Event], None]
+    packed: bytes, panel: Callable[[], Panel], send: Callable[[Event], None]
 ) -> Done | Failed:
     """A worker's side of :func:`pack_job`."""
     try:
-        outcome = run_job(_unpack_job(parcel), panel(), send)
+        outcome = run_job(_unpack_job(packed), panel(), send)
     except Exception as error:
         outcome = Failed(error)
     return Failed(_portable(outcome.error)) if isinstance(outcome, Failed) else outcome
 
 
-def _unpack_job(parcel: bytes) -> Job:
-    job, cls, hints = cloudpickle.loads(parcel)
+def _unpack_job(packed: bytes) -> Job:
+    job, cls, hints = cloudpickle.loads(packed)
     if job.settings.model not in MODELS:
         name, _, attribute = job.settings.model.partition(":")
         try:

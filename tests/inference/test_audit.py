@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from pyg_stock.data import Memberships, forward_returns
 from pyg_stock.data.graph.features import FEATURE_SETS, Feature
-from pyg_stock.training.audit import audit_run
-from pyg_stock.training.audit.data import data_checks
-from pyg_stock.training.audit.future import with_another_future, without_future
+from pyg_stock.inference.audit import audit_run
+from pyg_stock.inference.audit.data import data_checks
+from pyg_stock.inference.audit.future import with_another_future, without_future
 from tests.training import leaks
 from tests.training.fitted import MARKET, factorgcl, mstnn, quick_fit
 

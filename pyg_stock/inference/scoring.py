@@ -7,10 +7,21 @@ import pandas as pd
 import torch
 from torch import nn
 
+from pyg_stock.data import Market
 from pyg_stock.data.graph import Panel, Sample
+from pyg_stock.inference.settings import Settings
+from pyg_stock.inference.stream import WARMUP, BlockStream, split_days
 from pyg_stock.models import Forecast
-from pyg_stock.training.feed import WARMUP, Cursor, cut
-from pyg_stock.training.settings import Settings
+
+
+def days_ahead(model: nn.Module, settings: Settings) -> int:
+    """How far past a signal day training looks, for its labels or for the model's own loss."""
+    return max(settings.lag + max(settings.horizons), getattr(model, "future", 0))
+
+
+def count_nodes(market: Market, settings: Settings) -> np.ndarray:
+    """How many stocks can be scored on each day."""
+    return np.count_nonzero(market.seasoned & market.universe(settings.universe), axis=1)
 
 
 def first_row_read(model: nn.Module, dates: pd.DatetimeIndex, row: int) -> int:
@@ -39,12 +50,12 @@ def forecasts(
         stocks = panel.stocks(range(first_row_read(model, panel.dates, stretch[0]), stretch.stop))
         if not len(stocks):
             continue
-        cursor = Cursor(panel, stocks)
-        for rows in cut(range(stretch.start, max(stretch.start, days.start)), block):
-            cursor.advance(model, cursor.sample(model, rows))
-        for rows in cut(range(max(stretch.start, days.start), stretch.stop), block):
-            data = cursor.sample(model, rows)
-            yield rows, stocks, data, cursor.advance(model, data, **arguments)
+        stream = BlockStream(panel, stocks)
+        for rows in split_days(range(stretch.start, max(stretch.start, days.start)), block):
+            stream.advance(model, stream.sample(model, rows))
+        for rows in split_days(range(max(stretch.start, days.start), stretch.stop), block):
+            data = stream.sample(model, rows)
+            yield rows, stocks, data, stream.advance(model, data, **arguments)
 
 
 def score_days(model: nn.Module, panel: Panel, days: range, settings: Settings) -> np.ndarray:

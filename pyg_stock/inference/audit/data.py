@@ -8,7 +8,7 @@ import numpy as np
 from pyg_stock.data import Market, forward_returns
 from pyg_stock.data.caveats import SURVIVORS_ONLY, survivors_only
 from pyg_stock.evaluation import daily_rank_ic, estimate
-from pyg_stock.training.settings import Settings
+from pyg_stock.inference.settings import Settings
 
 SUSPICIOUS_IC, IMPLAUSIBLE_IC = 0.12, 0.2
 """Limits for the lower end of a single column's 95% interval of Rank IC."""

@@ -12,8 +12,8 @@ from pyg_stock.data import Memberships, read_market
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.splits import period_rows
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.inference.scoring import score_days
 from pyg_stock.training import Settings, load_run
-from pyg_stock.training.scoring import score_days
 from tests.training import golden, toys
 from tests.training.toys import save_run
 

@@ -15,18 +15,23 @@ from pyg_stock.data.graph.features import LOOKBACK
 from pyg_stock.data.splits import period_rows
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.evaluation.scores import default_column
+from pyg_stock.inference.run import Fitted
+from pyg_stock.inference.scoring import (
+    count_nodes,
+    first_row_read,
+    forecasts,
+    score_days,
+    score_table,
+)
+from pyg_stock.inference.settings import Settings
 from pyg_stock.models import Forecast
-from pyg_stock.training.plan import count_nodes
-from pyg_stock.training.run import Fitted
-from pyg_stock.training.scoring import first_row_read, forecasts, score_days, score_table
-from pyg_stock.training.settings import Settings
 
 RANKING_HORIZON = 10
 """The hold of the default backtest, so that the picks are the ones that it would buy."""
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class FoldScorer:
     """One fold's models and the tail of a market, ready to score the panel's rows ``days``."""
 
     models: list[nn.Module]
@@ -56,7 +61,7 @@ class Scene:
         return forecasts(model, self.panel, self.days, self.settings, **arguments)
 
 
-class Replay:
+class Predictor:
     """Decides which fold scores a day, and gives it the inputs that it was trained with.
 
     Attributes:
@@ -93,7 +98,7 @@ class Replay:
         rows = self.tested()[-days:]
         return self.by_fold(range(rows[0], rows[-1] + 1))[-1]
 
-    def scene(self, fold: int, rows: range, ahead: int = 0) -> Scene:
+    def scorer(self, fold: int, rows: range, ahead: int = 0) -> FoldScorer:
         """Compute the features that ``rows`` need, from the data up to ``ahead`` days past them."""
         market, models = self.market, self.models(fold)
         first = max(first_row_read(models[0], market.dates, rows.start), 0)
@@ -110,7 +115,7 @@ class Replay:
         trained[slot[slot >= 0]] = panel.symbols[slot >= 0]
         panel = panel.trained_on(list(trained), self._origin(fold) - first)
         days = range(rows.start - first, rows.stop - first)
-        return Scene(models, self.settings, market, panel, days)
+        return FoldScorer(models, self.settings, market, panel, days)
 
     def days_needed(self, row: int) -> int:
         """How many days, up to and including ``row``, its score depends on."""
@@ -139,10 +144,10 @@ class Replay:
 
     def warn_about(self, rows: range) -> None:
         """Warn of what reading masked, and of what makes these scores unlike the research's."""
-        for doubt in self._doubts(rows):
-            warnings.warn(doubt, DataWarning, stacklevel=3)
+        for warning in self._warnings(rows):
+            warnings.warn(warning, DataWarning, stacklevel=3)
 
-    def _doubts(self, rows: range) -> Iterator[str]:
+    def _warnings(self, rows: range) -> Iterator[str]:
         market, nodes, last = self.market, self._nodes, rows[-1]
         first = rows.start + int(np.argmax(nodes[rows.start : rows.stop] > 0))
         days = {row: f"{market.dates[row]:%Y-%m-%d}" for row in (first, last)}

@@ -2,7 +2,7 @@ import pytest
 from torch import nn
 
 from pyg_stock.errors import UserError
-from pyg_stock.training.settings import Settings, build_model, resolve_settings
+from pyg_stock.inference.settings import Settings, build_model, resolve_settings
 
 
 class Own(nn.Module):
@@ -66,7 +66,7 @@ def test_the_paper_recipes_are_as_published():
 
 
 def test_a_users_model_gets_its_recipe_and_the_sizes_it_asks_for(monkeypatch):
-    monkeypatch.setattr("pyg_stock.training.settings.model_class", lambda name: Own)
+    monkeypatch.setattr("pyg_stock.inference.settings.model_class", lambda name: Own)
     settings = resolve_settings("own:Own", task="both")
     assert settings.lr == 0.5
     assert build_model(settings, ("a", "b"), 7).sizes == (2, 5, 7, 3)

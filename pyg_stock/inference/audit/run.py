@@ -9,11 +9,11 @@ import pandas as pd
 from pyg_stock.data import Market, match_symbols
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.scores import KEYS
-from pyg_stock.training.audit.data import Check, data_checks
-from pyg_stock.training.audit.future import with_another_future, without_future
-from pyg_stock.training.plan import days_ahead
-from pyg_stock.training.replay import Replay
-from pyg_stock.training.run import Fitted
+from pyg_stock.inference.audit.data import Check, data_checks
+from pyg_stock.inference.audit.future import with_another_future, without_future
+from pyg_stock.inference.predictor import Predictor
+from pyg_stock.inference.run import Fitted
+from pyg_stock.inference.scoring import days_ahead
 
 CUTS = 3
 FUTURE_DAYS = 60
@@ -29,50 +29,50 @@ def audit_run(run: Fitted, market: Market, cuts: int = CUTS) -> list[Check]:
     """
     if cuts < 1:
         raise UserError(f"An audit needs at least one cut, not {cuts}.")
-    replay = Replay(run, market)
+    predictor = Predictor(run, market)
     rng = np.random.default_rng(0)
     moves: dict[str, dict[pd.Timestamp, float]] = {"deleted": {}, "changed": {}, "saved": {}}
-    for row in _cut_rows(replay, cuts):
-        for kind, move in _moves(replay, row, rng):
+    for row in _cut_rows(predictor, cuts):
+        for kind, move in _moves(predictor, row, rng):
             moves[kind][market.dates[row]] = move
     leak = "The model or a feature looks ahead."
     return [
         _verdict("Future deleted", moves["deleted"], "when all later data was deleted", leak),
         _verdict("Future changed", moves["changed"], "when all later data was replaced", leak),
         _saved_scores(run, market, moves["saved"]),
-        _purge(replay),
+        _purge(predictor),
         *data_checks(market, run.settings),
     ]
 
 
-def _cut_rows(replay: Replay, cuts: int) -> list[int]:
+def _cut_rows(predictor: Predictor, cuts: int) -> list[int]:
     """Days whose morrow a model is shown in the same pass. A pass may end with its quarter."""
-    dates, rows = replay.market.dates, replay.tested()
+    dates, rows = predictor.market.dates, predictor.tested()
     rows = rows[rows < len(dates) - 1]
     rows = rows[dates.quarter[rows] == dates.quarter[rows + 1]]
     if not len(rows):
-        raise UserError(f"{replay.market.name} has no scored day with a future to cut off.")
+        raise UserError(f"{predictor.market.name} has no scored day with a future to cut off.")
     middles = (np.arange(cuts) + 0.5) * len(rows) / cuts
     return np.unique(rows[middles.astype(int)]).tolist()
 
 
-def _moves(replay: Replay, row: int, rng: np.random.Generator) -> Iterator[tuple[str, float]]:
+def _moves(predictor: Predictor, row: int, rng: np.random.Generator) -> Iterator[tuple[str, float]]:
     """How far the scores up to ``row`` move in each experiment."""
-    run, market, day = replay.run, replay.market, replay.market.dates[row]
-    ((fold, _),) = replay.by_fold(range(row, row + 1))
+    run, market, day = predictor.run, predictor.market, predictor.market.dates[row]
+    ((fold, _),) = predictor.by_fold(range(row, row + 1))
     half = run.settings.days_per_step
     market = market.between(end=market.dates[: row + half + FUTURE_DAYS + 1][-1])
     # The cut lies inside one block, so that the model is handed the days on both sides of it.
     block = range(max(row + 1 - half, 0), min(row + 1 + half, market.shape[0]))
 
     def first_members(variant: Market) -> pd.DataFrame:
-        scene = Replay(run, variant).scene(fold, block, FUTURE_DAYS)
-        scores = replace(scene, models=scene.models[:1]).scores()
+        scorer = Predictor(run, variant).scorer(fold, block, FUTURE_DAYS)
+        scores = replace(scorer, models=scorer.models[:1]).scores()
         return scores[scores["date"] <= day]
 
     whole = first_members(market)
     yield "changed", _move(whole, first_members(with_another_future(market, row, rng)))
-    past = Replay(run, without_future(market, row)).scene(fold, range(block.start, row + 1))
+    past = Predictor(run, without_future(market, row)).scorer(fold, range(block.start, row + 1))
     yield "deleted", _move(whole, replace(past, models=past.models[:1]).scores())
     if run.manifest.finished and len(saved := run.scores[run.scores["date"] == day]):
         live = replace(past, days=past.days[-1:]).scores()
@@ -119,12 +119,12 @@ def _saved_scores(run: Fitted, market: Market, moves: dict[pd.Timestamp, float])
     return check
 
 
-def _purge(replay: Replay) -> Check:
-    name, calendar = "Purged splits", replay.run.market.dates
-    reach = days_ahead(replay.models(0)[0], replay.settings)
+def _purge(predictor: Predictor) -> Check:
+    name, calendar = "Purged splits", predictor.run.market.dates
+    reach = days_ahead(predictor.models(0)[0], predictor.settings)
     gap = min(
         int(calendar.searchsorted(fold[later][0]) - calendar.searchsorted(fold[earlier][1])) - 1
-        for fold in replay.run.folds
+        for fold in predictor.run.folds
         for earlier, later in (("train", "valid"), ("valid", "test"))
     )
     detail = f"Training looks {reach} days ahead, and the narrowest gap between splits is {gap}."

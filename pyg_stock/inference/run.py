@@ -14,11 +14,11 @@ import torch
 from torch import nn
 
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.inference.history import FitHistory
+from pyg_stock.inference.manifest import Manifest, MarketStamp
+from pyg_stock.inference.settings import Settings, build_model
+from pyg_stock.inference.snapshots import Snapshot, damaged
 from pyg_stock.models.registry import MODELS, model_name
-from pyg_stock.training.loop import Record
-from pyg_stock.training.manifest import Manifest, MarketStamp
-from pyg_stock.training.settings import Settings, build_model
-from pyg_stock.training.snapshots import Snapshot, damaged
 
 SCORES, GROUPS, METRICS, REPORT = "scores.parquet", "groups.parquet", "metrics.json", "report.html"
 WEIGHTS, CHECKPOINTS = "weights", "checkpoints"
@@ -39,7 +39,7 @@ class Fitted:
 
     manifest: Manifest
     groups: pd.DataFrame | None
-    records: dict[Key, Record]
+    records: dict[Key, FitHistory]
     _weights: Callable[[Key], Snapshot]
     _scores: Callable[[], pd.DataFrame]
 

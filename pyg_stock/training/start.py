@@ -4,11 +4,11 @@ import math
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.splits import Fold
+from pyg_stock.inference.settings import Settings
 from pyg_stock.models import model_class
 from pyg_stock.models.lightgbm import LightGBM
 from pyg_stock.training.boosting import BoostedFit
 from pyg_stock.training.loop import Fit
-from pyg_stock.training.settings import Settings
 
 
 def start_fit(

@@ -7,7 +7,7 @@ import pytest
 
 from pyg_stock.data import Memberships
 from pyg_stock.errors import DataWarning, UserError
-from pyg_stock.training.predict import predict_scores
+from pyg_stock.inference.predict import predict_scores
 from tests.training import leaks
 from tests.training.fitted import MARKET, factorgcl, mstnn, quick_fit
 

@@ -4,8 +4,8 @@ import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.evaluation.scores import KEYS
-from pyg_stock.training.replay import Replay, requested_rows, requested_score
-from pyg_stock.training.run import Fitted
+from pyg_stock.inference.predictor import Predictor, requested_rows, requested_score
+from pyg_stock.inference.run import Fitted
 
 
 def predict_scores(
@@ -22,12 +22,14 @@ def predict_scores(
         dates: ``START:END``, or one day; by default the market's last day.
         score: The column to rank by; by default the one nearest to 10 days. Ties go by symbol.
     """
-    replay = Replay(run, market)
+    predictor = Predictor(run, market)
     rows = requested_rows(market, dates) if dates else range(market.shape[0])[-1:]
     score = requested_score(run.settings, score, *["prob_up"] * run.settings.trend)
-    replay.require_nodes(rows)
-    replay.warn_about(rows)
-    table = pd.concat(replay.scene(fold, days).scores() for fold, days in replay.by_fold(rows))
+    predictor.require_nodes(rows)
+    predictor.warn_about(rows)
+    table = pd.concat(
+        predictor.scorer(fold, days).scores() for fold, days in predictor.by_fold(rows)
+    )
     table = table.sort_values(["date", score, "symbol"], ascending=[True, False, True])
     table.insert(len(KEYS), "rank", table.groupby("date").cumcount().to_numpy() + 1)
     table.attrs = {"ranked_by": score, "simulated": market.simulated}

@@ -1,0 +1,31 @@
+"""The learning curve of one fit, which is saved with its weights."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass
+class FitHistory:
+    """How a fit has gone so far, in plain values.
+
+    Attributes:
+        epochs: For each, its ``phase``, ``seconds`` since the start, ``loss`` and ``valid_ic``.
+        out_of_time: Whether the time budget ended the search for the best epoch.
+    """
+
+    epochs: list[dict[str, Any]] = field(default_factory=list)
+    seconds: float = 0.0
+    steps: int = 0
+    step_seconds: float = 0.0
+    out_of_time: bool = False
+
+    def count(self, phase: str) -> int:
+        return sum(epoch["phase"] == phase for epoch in self.epochs)
+
+    @property
+    def stale_epochs(self) -> int:
+        """Epochs since the one with the best validation IC; an undefined IC is the worst."""
+        ics = [epoch["valid_ic"] for epoch in self.epochs if epoch["phase"] == "train"]
+        return len(ics) - 1 - int(np.argmax([-2 if ic is None else ic for ic in ics])) if ics else 0
