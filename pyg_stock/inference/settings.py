@@ -14,6 +14,8 @@ from pyg_stock.errors import UserError
 from pyg_stock.models.registry import model_class, model_name
 
 SUPPLIED_ARGUMENTS = ("in_channels", "out_channels", "features", "num_stocks", "trend")
+NO_TEST = "none"
+"""The test period of a model for today, which is fitted up to the last day."""
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "factorgcl": {"walk_forward": "5y:1y:2y", "test": "2020-01-01:2023-06-30"},
@@ -67,7 +69,7 @@ class Settings(pydantic.BaseModel):
     valid: str | None = None
     """The validation period."""
     test: str | None = None
-    """The test period; with ``walk_forward``, the period that the folds cover."""
+    """The test period; with ``walk_forward``, what the folds cover. ``none`` fits to the end."""
     walk_forward: str | None = None
     """Lengths of train, valid and test, such as ``5y:1y:2y``."""
     expanding: bool = False
@@ -216,7 +218,7 @@ _Model = typing.TypeVar("_Model", bound=pydantic.BaseModel)
 def _validate(kind: type[_Model], values: dict[str, Any]) -> _Model:
     values = dict(values)
     for key, field in kind.model_fields.items():
-        optional = type(None) in typing.get_args(field.annotation)
+        optional = type(None) in typing.get_args(field.annotation) and key != "test"
         if optional and str(values.get(key, "")).lower() in ("none", "null"):
             values[key] = None
     try:

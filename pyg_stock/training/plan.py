@@ -13,7 +13,7 @@ from pyg_stock.data.market import MIN_BARS
 from pyg_stock.data.splits import Fold, default_split, period_rows, walk_forward
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.inference.scoring import count_nodes, days_ahead
-from pyg_stock.inference.settings import Settings, build_model
+from pyg_stock.inference.settings import NO_TEST, Settings, build_model
 
 MIN_STOCKS = 5
 
@@ -68,24 +68,33 @@ def plan_folds(market: Market, settings: Settings) -> list[Fold]:
 
 
 def _split(market: Market, settings: Settings, lookahead: int) -> list[Fold]:
-    train, valid, test = (
+    populated = np.flatnonzero((market.mask & market.universe(settings.universe)).any(axis=1))
+    if not len(populated):
+        raise UserError(f"No member of {settings.universe} has a bar in {market.name}.")
+    rows = range(int(populated[0]), int(populated[-1]) + 1)
+    train, valid = (
         period_rows(market.dates, period) if period else None
-        for period in (settings.train, settings.valid, settings.test)
+        for period in (settings.train, settings.valid)
     )
+    # Without a test period a fold is left the last day, which it scores and nothing can judge yet.
+    test = rows[-1:] if settings.test == NO_TEST else None
+    if settings.test and not test:
+        test = period_rows(market.dates, settings.test)
     if settings.walk_forward:
         if train or valid:
             raise UserError("Give either --walk-forward, or --train and --valid; not both.")
         return walk_forward(
             market.dates, settings.walk_forward, lookahead, test, settings.expanding
         )
-    if train and valid and test:
-        return [Fold.purged(train, valid, test, lookahead)]
+    if settings.test == NO_TEST and not (train or valid):
+        train, valid = rows[: (first := round(0.8 * len(rows)))], rows[first:]
+    if train and valid:
+        if settings.test in (None, NO_TEST):
+            valid = range(valid.start, min(valid.stop, rows[-1]))
+        return [Fold.purged(train, valid, test or range(valid.stop, rows.stop), lookahead)]
     if train or valid or test:
-        raise UserError("Give --train, --valid and --test together, or none of them.")
-    populated = np.flatnonzero((market.mask & market.universe(settings.universe)).any(axis=1))
-    if not len(populated):
-        raise UserError(f"No member of {settings.universe} has a bar in {market.name}.")
-    return [default_split(range(int(populated[0]), int(populated[-1]) + 1), lookahead)]
+        raise UserError("Give --train and --valid together, or none of the three periods.")
+    return [default_split(rows, lookahead)]
 
 
 def _stand_in_groups(market: Market, settings: Settings, train: range) -> Memberships | None:
