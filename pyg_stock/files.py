@@ -1,11 +1,14 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
+import hashlib
 import json
 import math
 import os
+import shutil
+import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,8 @@ from pyg_stock.errors import UserError
 
 
 @contextmanager
-def _changing(path: Path) -> Iterator[None]:
+def changing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to change ``path`` into a message for the user."""
     try:
         yield
     except OSError as error:
@@ -25,22 +29,38 @@ def _changing(path: Path) -> Iterator[None]:
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path beside ``path`` that replaces it only if the block succeeds."""
-    path = Path(path)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
-    with _changing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+    target = Path(os.path.realpath(path))  # A link stays, and the file behind it is replaced.
+    scratch = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
+    with changing(Path(path)):
+        target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
-            scratch.replace(path)
+            ready_to_replace(scratch, target)
+            scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
 
 
+def ready_to_replace(scratch: Path, target: Path) -> None:
+    """Flush ``scratch`` to the disk, and give it the group and permissions of ``target``."""
+    with scratch.open("rb+") as file:
+        os.fsync(file.fileno())
+    if target.exists():
+        if sys.platform != "win32":
+            with suppress(PermissionError):  # Only a member of a group may give a file to it.
+                os.chown(scratch, -1, target.stat().st_gid)
+        shutil.copymode(target, scratch)
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file's contents."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def remove(path: Path) -> None:
     """Delete an earlier result, if there is one, which would pass for a part of the new one."""
-    with _changing(path):
+    with changing(path):
         path.unlink(missing_ok=True)
 
 
