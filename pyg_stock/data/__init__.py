@@ -1,12 +1,13 @@
 """Files to a :class:`Market`, and a market to labels and splits. Imports no torch."""
 
 from pyg_stock.data.caveats import market_caveats
+from pyg_stock.data.delisting import Delistings, delistings
 from pyg_stock.data.findings import Example, Finding
 from pyg_stock.data.groups import correlation_groups
 from pyg_stock.data.labels import forward_returns
 from pyg_stock.data.limits import require_memory
 from pyg_stock.data.market import MIN_BARS, Market
-from pyg_stock.data.memberships import Memberships
+from pyg_stock.data.memberships import Memberships, Pairs
 from pyg_stock.data.reading import (
     Inspection,
     Layout,
@@ -16,17 +17,22 @@ from pyg_stock.data.reading import (
     read_prices,
     read_scores,
 )
+from pyg_stock.data.records import Records
 from pyg_stock.data.writing import write_market
 
 __all__ = [
     "MIN_BARS",
+    "Delistings",
     "Example",
     "Finding",
     "Inspection",
     "Layout",
     "Market",
     "Memberships",
+    "Pairs",
+    "Records",
     "correlation_groups",
+    "delistings",
     "forward_returns",
     "inspect_data",
     "market_caveats",

@@ -1,39 +1,74 @@
 """Forward returns: the one definition that training and evaluation share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from pyg_stock.data.calendar import holes
+from pyg_stock.data.delisting import MIN_SILENCE, delistings
 from pyg_stock.data.market import Market, forward_fill
 from pyg_stock.errors import UserError
 
 
 def forward_returns(
-    market: Market, horizons: Sequence[int], lag: int = 1, price: str | None = None
+    market: Market,
+    horizons: Sequence[int],
+    lag: int = 1,
+    price: str | None = None,
+    *,
+    recovery: float | None = None,
+    known_by: Iterable[int] = (),
 ) -> Iterator[np.ndarray]:
     """Yield ``price[t + lag + h] / price[t + lag] - 1`` as ``[days, stocks]`` for each horizon.
 
-    Returns are adjusted and unclipped. One is NaN unless the stock has a bar on the signal day and
-    on the entry day, and the data reaches the exit day. A missing exit price is the last known
-    one, so a stock that is suspended or delisted meanwhile keeps its label.
+    Returns are adjusted and unclipped. One is NaN unless the stock trades on the signal day and on
+    the entry day, and the data reaches the exit day without a hole in the calendar or a break in
+    the series. A stock that does not trade on the exit day is worth its last close, or what
+    :func:`delistings` says it pays if it never trades again.
 
     Args:
         lag: Days from the signal to the entry. With 0, only the close is not yet in the past.
         price: ``"vwap"``, ``"open"`` or ``"close"``; see :func:`label_price`.
+        recovery: As for :func:`delistings`.
+        known_by: Rows at which knowledge is cut off, such as the last before each split. Only
+            later days show whether a stock has gone for good, so a label that ends by one of these
+            rows is what it would be if the data ended there.
     """
     if lag < 0 or min(horizons) < 1:
         raise UserError(f"Need a lag from 0 and horizons from 1, not {lag} and {list(horizons)}.")
-    entry = market.adjusted(label_price(market, lag, price))
-    exit_ = forward_fill(entry)
+    traded = market.traded
+    entry = np.where(traded, market.adjusted(label_price(market, lag, price)), np.nan)
+    exit_ = _marks(market, recovery, known_by)
+    np.copyto(exit_, entry, where=traded)
     for horizon in horizons:
         returns = np.full(market.shape, np.nan, dtype=np.float32)
-        days = max(market.shape[0] - lag - horizon, 0)
+        span = lag + horizon
+        days = max(market.shape[0] - span, 0)
         known = returns[:days]
-        np.divide(
-            exit_[lag + horizon :], entry[lag : lag + days], out=known, where=market.mask[:days]
-        )
+        np.divide(exit_[span:], entry[lag : lag + days], out=known, where=traded[:days])
         known -= 1
+        for row in np.flatnonzero(holes(market.dates)):
+            known[max(row - span, 0) : row] = np.nan
+        if market.breaks is not None:
+            for row, stock in zip(
+                market.breaks.rows(market.dates), market.breaks.stock, strict=True
+            ):
+                known[max(row - span, 0) : row, stock] = np.nan
         yield returns
+
+
+def _marks(market: Market, recovery: float | None, known_by: Iterable[int]) -> np.ndarray:
+    """What a stock is worth on the days when it does not trade."""
+    marks = forward_fill(np.where(market.traded, market.adjusted(), np.nan))
+    days = market.shape[0]
+    cuts = np.unique(np.minimum([*known_by, days - 1], days - 1))
+    knows = cuts[cuts.searchsorted(np.arange(days))]
+    gone = delistings(market, recovery, wait=MIN_SILENCE)
+    for event in np.flatnonzero(gone.payout != 1):
+        rows = np.arange(gone.last[event] + 1, gone.resumes[event])
+        settled = (gone.day[event] <= knows[rows]) & (knows[rows] < gone.resumes[event])
+        marks[rows[settled], gone.stock[event]] *= gone.payout[event]
+    return marks
 
 
 def label_price(market: Market, lag: int, price: str | None = None) -> str:

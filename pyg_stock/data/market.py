@@ -1,7 +1,7 @@
 """The market: aligned day x stock arrays, and the groups that the stocks belong to."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,13 +9,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pyg_stock.data.memberships import Memberships
+from pyg_stock.data import calendar
+from pyg_stock.data.memberships import Memberships, Relation
+from pyg_stock.data.records import Records
 from pyg_stock.errors import UserError, plural
 
 PRICE_FIELDS = ("open", "high", "low", "close", "vwap")
-BAR_FIELDS = (*PRICE_FIELDS, "volume", "adj_factor", "limit_up", "limit_down")
+BAR_FIELDS = (*PRICE_FIELDS, "volume", "amount", "adj_factor", "limit_up", "limit_down")
 MIN_BARS = 60
 """A stock is scored once it has this many bars, the day's own included."""
+_DATED_TABLES = ("industries", "indices", "shares", "delisting_returns", "breaks")
+_NAMED_TABLES = ("index_weights", "relations")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,10 +33,21 @@ class Market:
         dates: The trading days, ascending.
         symbols: The stocks' symbols, as text.
         close, open, high, low, vwap, volume, adj_factor: The bars. Only ``close`` is needed.
+        amount: The traded value in money, where the data states it.
         limit_up, limit_down: The exchange's limit prices, where the data supplies them.
         features: The user's own columns, known at the day's close.
+        market_features: The same for the whole market, each ``[days]``.
         exposures: Continuous exposures to prior factors, as last known on each day.
         industries, indices: Dated memberships.
+        st: Boolean: who is under special treatment, China's warning of a company in trouble.
+        shares: The number of tradable shares; see :attr:`float_shares`.
+        index_weights: For each index, snapshots of its members' weights, as fractions.
+        relations: Other links than industries, by name: groups, or pairs of stocks.
+        delisting_returns: The return from a stock's last close to what its holders were paid.
+        breaks: The first bars of series that do not continue the bars before them.
+        volume_unit: The shares in one unit of ``volume``: 100 where it counts lots.
+        chinese: The symbols that the data shows to be Chinese, though they name no exchange.
+        non_stocks: The symbols of indices, funds and the like, which are never bought.
         name: What reports call this market.
         simulated: Whether the prices are made up.
         notes: What reading assumed or masked, in sentences for the report.
@@ -56,6 +71,17 @@ class Market:
     name: str = "market"
     simulated: bool = False
     notes: tuple[str, ...] = ()
+    amount: np.ndarray | None = None
+    market_features: dict[str, np.ndarray] = field(default_factory=dict)
+    st: np.ndarray | None = None
+    shares: Records | None = None
+    index_weights: dict[str, Records] = field(default_factory=dict)
+    relations: dict[str, Relation] = field(default_factory=dict)
+    delisting_returns: Records | None = None
+    breaks: Records | None = None
+    volume_unit: int = 1
+    chinese: frozenset[str] = frozenset()
+    non_stocks: frozenset[str] = frozenset()
 
     def __repr__(self) -> str:
         days, stocks = self.shape
@@ -75,6 +101,43 @@ class Market:
     def seasoned(self) -> np.ndarray:
         """Who has a bar on each day, and ``MIN_BARS`` bars up to and including it."""
         return self.mask & (self.mask.cumsum(axis=0, dtype=np.int32) >= MIN_BARS)
+
+    @cached_property
+    def traded(self) -> np.ndarray:
+        """Who traded on each day. Some vendors give a suspended stock a bar without volume."""
+        return self.mask if self.volume is None else self.mask & (self.volume != 0)
+
+    @cached_property
+    def is_stock(self) -> np.ndarray:
+        """``[stocks]``: False for the symbols in ``non_stocks``."""
+        return ~self.symbols.isin(self.non_stocks)
+
+    @cached_property
+    def periods_per_year(self) -> int:
+        """Bars in a year, as the dates show: 252, 365, 52 or 12, for example."""
+        return calendar.periods_per_year(self.dates)
+
+    # The next three are as large as the prices, so each is made anew when asked for, and not kept.
+
+    @property
+    def traded_value(self) -> np.ndarray | None:
+        """The money that changed hands: ``amount``, or else volume times price."""
+        if self.volume is None:
+            return self.amount
+        value = self.volume * self.quoted(self.default_price)
+        value *= self.volume_unit
+        return value if self.amount is None else np.where(np.isnan(self.amount), value, self.amount)
+
+    @property
+    def float_shares(self) -> np.ndarray | None:
+        """The number of tradable shares, as last known on each day."""
+        return None if self.shares is None else self.shares.held(self.dates, self.shape[1])
+
+    @property
+    def market_value(self) -> np.ndarray | None:
+        """The tradable shares times the close, as of each stock's latest bar."""
+        shares = self.float_shares
+        return None if shares is None else forward_fill(np.multiply(shares, self.close, out=shares))
 
     @property
     def bars(self) -> dict[str, np.ndarray]:
@@ -121,36 +184,75 @@ class Market:
     def between(self, start: Any = None, end: Any = None) -> Self:
         """A view of the dates from ``start`` to ``end``, both inclusive."""
         rows = self.rows(start, end)
-        return self.map(lambda values: values[rows], dates=self.dates[rows])
+        wide = {name: values[rows] for name, values in self.market_features.items()}
+        return self.map(lambda values: values[rows], dates=self.dates[rows], market_features=wide)
+
+    def until(self, date: Any) -> Self:
+        """The market as it was known at the close of ``date``, in its dated tables too."""
+        day = np.datetime64(pd.Timestamp(date).date(), "D")
+        return self.between(end=date).map_tables(lambda table: table.until(day))
 
     def select(self, columns: np.ndarray) -> Self:
         """A copy with the stocks at ``columns`` alone, in that order."""
-        return self.map(
-            lambda values: values.take(columns, axis=1),
-            symbols=self.symbols[columns],
-            industries=self.industries and self.industries.select(columns),
-            indices=self.indices and self.indices.select(columns),
+        chosen = self.map(
+            lambda values: values.take(columns, axis=1), symbols=self.symbols[columns]
         )
+        return chosen.map_tables(lambda table: table.select(columns))
 
     def map(self, change: Callable[[np.ndarray], np.ndarray], **others: Any) -> Self:
-        """A market with ``change`` applied to every array, and ``others`` replaced."""
+        """A market with ``change`` applied to each day x stock array, and ``others`` replaced."""
         changed: dict[str, Any] = {name: change(values) for name, values in self.bars.items()}
         for group in ("features", "exposures"):
             changed[group] = {name: change(values) for name, values in getattr(self, group).items()}
+        if self.st is not None:
+            changed["st"] = change(self.st).astype(bool, copy=False)
         return replace(self, **(changed | others))
+
+    def map_tables(self, change: Callable[[Any], Any]) -> Self:
+        """A market with ``change`` applied to every table of records or of spans."""
+        tables = {name: getattr(self, name) for name in _DATED_TABLES}
+        changed = {name: change(table) for name, table in tables.items() if table is not None}
+        for group in _NAMED_TABLES:
+            changed[group] = {name: change(table) for name, table in getattr(self, group).items()}
+        return replace(self, **changed)
 
     def fingerprint(self) -> str:
         """A SHA-256 of the contents, whichever files they came from."""
+        return self._fingerprints()[1]
+
+    def has_fingerprint(self, stored: str) -> bool:
+        """Whether ``stored`` was taken of this market, by this release or by an earlier one."""
+        return stored in self._fingerprints()
+
+    def _fingerprints(self) -> tuple[str, str]:
+        """Of the parts that release 0.2.0 read, which its saved runs record, and of the whole."""
         digest = hashlib.sha256("\0".join(self.symbols).encode())
-        digest.update(self.dates.to_numpy().astype("datetime64[D]").tobytes())
+        digest.update(calendar.as_days(self.dates).tobytes())
         for name, values in sorted((self.exposures | self.features | self.bars).items()):
-            digest.update(name.encode())
-            digest.update(np.ascontiguousarray(values).data)
+            if values is not self.amount:
+                digest.update(name.encode())
+                digest.update(np.ascontiguousarray(values).data)
         for groups in filter(None, (self.industries, self.indices)):
             digest.update("\0".join(groups.names).encode())
             for values in (groups.stock, groups.group, groups.start, groups.end):
                 digest.update(values.astype(np.int64).tobytes())
-        return digest.hexdigest()
+        first = digest.hexdigest()
+        rest = ("amount", "st", "market_features", *_DATED_TABLES[2:], *_NAMED_TABLES)
+        for piece in _pieces("", {name: getattr(self, name) for name in rest}):
+            digest.update(piece)
+        return first, digest.hexdigest()
+
+
+def _pieces(name: str, part: Any) -> Iterator[bytes | memoryview]:
+    """The name and the bytes of each array within ``part``."""
+    if isinstance(part, np.ndarray):
+        yield name.encode()
+        yield np.ascontiguousarray(part if part.dtype.kind in "fb" else part.astype(np.int64)).data
+    elif isinstance(part, tuple):
+        yield "\0".join(part).encode()
+    elif part is not None:
+        for key, inner in sorted((part if isinstance(part, dict) else vars(part)).items()):
+            yield from _pieces(f"{name}/{key}", inner)
 
 
 def forward_fill(values: np.ndarray) -> np.ndarray:

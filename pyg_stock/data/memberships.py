@@ -1,4 +1,4 @@
-"""Dated memberships of stocks in groups: industries and indices."""
+"""Dated links of stocks: to groups, such as industries and indices, and to other stocks."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,60 +6,26 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from pyg_stock.data.calendar import as_days
 
-@dataclass(frozen=True, eq=False)
-class Memberships:
-    """Spans ``start <= date <= end`` during which a stock belongs to a group.
 
-    A stock may be in several groups at once, and in one group over several spans.
+class Spans:
+    """Links of stocks, each of which holds while ``start <= date <= end``.
 
     Attributes:
-        names: The groups' names, sorted.
         stock: For each span, the stock's column in the market.
-        group: For each span, the group's position in ``names``.
         start, end: For each span, its first and last date as ``datetime64[D]``.
+        weight: For each span, how strong the link is, as float32; None if all are alike.
     """
 
-    names: tuple[str, ...]
     stock: np.ndarray
-    group: np.ndarray
     start: np.ndarray
     end: np.ndarray
+    weight: np.ndarray | None
 
     EARLIEST = np.datetime64("1700-01-01")
     LATEST = np.datetime64("2260-01-01")
-
-    @classmethod
-    def from_frame(cls, frame: pd.DataFrame, column: str, symbols: pd.Index) -> Self:
-        """Build from ``symbol``, ``column`` and optional ``start`` and ``end`` datetimes.
-
-        A missing date leaves that side open. Symbols outside ``symbols`` are left out.
-        """
-        frame = frame[frame["symbol"].isin(symbols) & frame[column].notna()]
-        group, names = pd.factorize(frame[column].astype(str), sort=True)
-
-        def side(name: str, default: np.datetime64) -> np.ndarray:
-            if name not in frame:
-                return np.full(len(frame), default)
-            dates = pd.to_datetime(frame[name]).to_numpy().astype("datetime64[D]")
-            return np.where(np.isnat(dates), default, dates)
-
-        stock = symbols.get_indexer(frame["symbol"])
-        start, end = side("start", cls.EARLIEST), side("end", cls.LATEST)
-        order = np.lexsort((start, group, stock))
-        return cls(tuple(names), stock[order], group[order], start[order], end[order])
-
-    def to_frame(self, column: str, symbols: pd.Index) -> pd.DataFrame:
-        """The inverse of :meth:`from_frame`."""
-        never = np.datetime64("NaT", "D")
-        return pd.DataFrame(
-            {
-                "symbol": symbols[self.stock],
-                column: np.array(self.names, dtype=object)[self.group],
-                "start": np.where(self.start == self.EARLIEST, never, self.start),
-                "end": np.where(self.end == self.LATEST, never, self.end),
-            }
-        )
+    _STOCK_FIELDS: tuple[str, ...] = ("stock",)
 
     @property
     def dated(self) -> bool:
@@ -68,8 +34,80 @@ class Memberships:
 
     def rows(self, dates: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
         """Each span as the half-open range of rows that it covers in ``dates``."""
-        days = dates.to_numpy().astype("datetime64[D]")
+        days = as_days(dates)
         return days.searchsorted(self.start), days.searchsorted(self.end, side="right")
+
+    def take(self, spans: np.ndarray) -> Self:
+        """The spans that an index or a mask picks."""
+        arrays = {k: v[spans] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return self._with(**arrays)
+
+    def until(self, day: np.datetime64) -> Self:
+        """What was known on ``day``: no later span, and no later end."""
+        known = self.take(self.start <= day)
+        return known._with(end=np.where(known.end >= day, self.LATEST, known.end))
+
+    def select(self, columns: np.ndarray) -> Self:
+        """The spans of the stocks at ``columns``, renumbered in that order."""
+        index = pd.Index(columns)
+        stocks = {name: index.get_indexer(getattr(self, name)) for name in self._STOCK_FIELDS}
+        return self._with(**stocks).take(np.min(list(stocks.values()), axis=0) >= 0)
+
+    def _with(self, **arrays: np.ndarray) -> Self:
+        return replace(self, **arrays)  # type: ignore[type-var]
+
+    @classmethod
+    def _read(cls, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        def side(name: str, default: np.datetime64) -> np.ndarray:
+            if name not in frame:
+                return np.full(len(frame), default)
+            dates = as_days(pd.to_datetime(frame[name]))
+            return np.where(np.isnat(dates), default, dates)
+
+        weight = frame["weight"].to_numpy(np.float32) if "weight" in frame else None
+        return side("start", cls.EARLIEST), side("end", cls.LATEST), weight
+
+    def _frame(self, **keys: pd.Index | np.ndarray) -> pd.DataFrame:
+        never = np.datetime64("NaT", "D")
+        start = np.where(self.start == self.EARLIEST, never, self.start)
+        end = np.where(self.end == self.LATEST, never, self.end)
+        frame = pd.DataFrame(keys | {"start": start, "end": end})
+        return frame if self.weight is None else frame.assign(weight=self.weight)
+
+
+@dataclass(frozen=True, eq=False)
+class Memberships(Spans):
+    """Spans during which a stock belongs to a group.
+
+    A stock may be in several groups at once, and in one group over several spans.
+
+    Attributes:
+        names: The groups' names, sorted.
+        group: For each span, the group's position in ``names``.
+    """
+
+    names: tuple[str, ...]
+    stock: np.ndarray
+    group: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    weight: np.ndarray | None = None
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, column: str, symbols: pd.Index) -> Self:
+        """Build from ``symbol``, ``column`` and optional ``start``, ``end`` and ``weight``.
+
+        A missing date leaves that side open. Symbols outside ``symbols`` are left out.
+        """
+        frame = frame[frame["symbol"].isin(symbols) & frame[column].notna()]
+        group, names = pd.factorize(frame[column].astype(str), sort=True)
+        spans = cls(tuple(names), symbols.get_indexer(frame["symbol"]), group, *cls._read(frame))
+        return spans.take(np.lexsort((spans.start, group, spans.stock)))
+
+    def to_frame(self, column: str, symbols: pd.Index) -> pd.DataFrame:
+        """The inverse of :meth:`from_frame`."""
+        groups = np.array(self.names, dtype=object)[self.group]
+        return self._frame(symbol=symbols[self.stock], **{column: groups})
 
     def members(self, name: str, dates: pd.DatetimeIndex, num_stocks: int) -> np.ndarray:
         """Boolean ``[days, stocks]``: who is in the group ``name`` on each day."""
@@ -87,14 +125,34 @@ class Memberships:
             out[self.stock[span], first[span] : stop[span]] = self.group[span]
         return np.ascontiguousarray(out.T)
 
-    def select(self, columns: np.ndarray) -> Self:
-        """The spans of the stocks at ``columns``, renumbered in that order."""
-        stock = pd.Index(columns).get_indexer(self.stock)
-        keep = stock >= 0
-        return replace(
-            self,
-            stock=stock[keep],
-            group=self.group[keep],
-            start=self.start[keep],
-            end=self.end[keep],
-        )
+
+@dataclass(frozen=True, eq=False)
+class Pairs(Spans):
+    """Spans during which a stock is linked to another, such as its supplier. Links run one way.
+
+    Attributes:
+        other: For each span, the other stock's column in the market.
+    """
+
+    stock: np.ndarray
+    other: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    weight: np.ndarray | None = None
+
+    _STOCK_FIELDS = ("stock", "other")
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, symbols: pd.Index) -> Self:
+        """Build from ``symbol``, ``other`` and optional ``start``, ``end`` and ``weight``."""
+        frame = frame[frame["symbol"].isin(symbols) & frame["other"].isin(symbols)]
+        stock, other = (symbols.get_indexer(frame[name]) for name in ("symbol", "other"))
+        spans = cls(stock, other, *cls._read(frame))
+        return spans.take(np.lexsort((spans.start, other, stock)))
+
+    def to_frame(self, symbols: pd.Index) -> pd.DataFrame:
+        """The inverse of :meth:`from_frame`."""
+        return self._frame(symbol=symbols[self.stock], other=symbols[self.other])
+
+
+Relation = Memberships | Pairs

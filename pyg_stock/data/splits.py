@@ -45,6 +45,11 @@ class Fold:
                 )
         return fold
 
+    @property
+    def known_by(self) -> tuple[int, int]:
+        """The last rows that the labels of training, and those of validation, may depend on."""
+        return self.valid.start - 1, self.test.start - 1
+
     def describe(self, dates: pd.DatetimeIndex) -> dict[str, tuple[str, str]]:
         """The first and last date of each split."""
         return {

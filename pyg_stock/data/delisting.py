@@ -1,0 +1,95 @@
+"""What a stock that stops trading pays: the one rule of labels, evaluation and the ledger."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyg_stock.data.market import Market
+
+MIN_SILENCE = 20
+"""A stock that has not traded for fewer days than this when the data ends is only suspended."""
+FAILURE_PAYOUT = 0.45
+FAILURE_FALL = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Delistings:
+    """The times that a stock stopped trading for long enough to be settled, sorted by ``day``.
+
+    Attributes:
+        stock: The stock's column in the market.
+        last: The row of its last trade.
+        day: The row on which it is settled.
+        resumes: The row on which it trades again after all, or the number of days if it never does.
+        payout: What it pays, as a share of its adjusted close on row ``last``.
+        kind: ``"stated"`` by the data, or judged to be a ``"takeover"`` or a ``"failure"``.
+    """
+
+    stock: np.ndarray
+    last: np.ndarray
+    day: np.ndarray
+    resumes: np.ndarray
+    payout: np.ndarray
+    kind: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.stock)
+
+
+def delistings(market: Market, recovery: float | None = None, wait: int = 250) -> Delistings:
+    """Find the stocks that vanish, and what each pays.
+
+    A delisting return that the data states is paid the day after. Any other stock is settled once
+    it has not traded for ``wait`` days, or on the last day of the data if it has not traded for
+    ``MIN_SILENCE`` by then. Only ``resumes``, and that last day, depend on anything after ``day``.
+
+    Args:
+        recovery: The payout wherever none is stated: 1 is the best case, and 0 the worst. By
+            default a stock that was failing at its last trade pays ``FAILURE_PAYOUT``, and any
+            other, taken to be bought, its last close.
+    """
+    days = market.shape[0]
+    stock, last, resumes = _silences(market.traded)
+    day, stated = last + wait, np.full(len(stock), np.nan)
+    at_end = (resumes == days) & (days - 1 - last >= MIN_SILENCE)
+    day[at_end] = day[at_end].clip(max=days - 1)
+    if (told := market.delisting_returns) is not None:
+        # A return belongs to the silence that its date begins or falls in.
+        rows = told.rows(market.dates)
+        at = np.searchsorted(stock * (days + 1) + last, told.stock * (days + 1) + rows, "right") - 1
+        fits = np.flatnonzero(at >= 0)
+        fits = fits[(stock[at[fits]] == told.stock[fits]) & (rows[fits] < resumes[at[fits]])]
+        at = at[fits]
+        due = np.maximum(rows[fits], last[at] + 1)
+        stated[at], day[at] = 1 + told.value[fits], due
+    order = np.flatnonzero(day < resumes)
+    order = order[day[order].argsort(kind="stable")]
+    stock, last, day, resumes, stated = (a[order] for a in (stock, last, day, resumes, stated))
+    failing = _failing(market, stock, last)
+    judged = np.where(failing, FAILURE_PAYOUT, 1.0) if recovery is None else recovery
+    unstated = np.isnan(stated)
+    kind = np.where(unstated, np.where(failing, "failure", "takeover"), "stated")
+    return Delistings(stock, last, day, resumes, np.where(unstated, judged, stated), kind)
+
+
+def _silences(traded: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each run of days without a trade, by stock: the stock, the row before and the row after."""
+    days = len(traded)
+    row, stock = np.nonzero(traded[1:] != traded[:-1])
+    order = np.lexsort((row, stock))
+    row, stock = row[order], stock[order]
+    after = np.where(np.diff(stock, append=-1) == 0, np.roll(row, -1) + 1, days)
+    stops = traded[row, stock]
+    return stock[stops], row[stops], after[stops]
+
+
+def _failing(market: Market, stock: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """Whether each stock was in distress on the row of its last trade."""
+    failing = np.zeros(len(stock), dtype=bool) if market.st is None else market.st[last, stock]
+    for event, (column, row) in enumerate(zip(stock, last, strict=True)):
+        year = slice(max(row - market.periods_per_year, 0), row + 1)
+        close = market.close[year, column]
+        if market.adj_factor is not None:
+            close = close * market.adj_factor[year, column]
+        failing[event] |= close[-1] < FAILURE_FALL * np.nanmax(close)
+    return failing
