@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pyg_stock.data.graph.rolling import Rolling, shifted
+from pyg_stock.data.rolling import Rolling, shifted
 
 TINY = 1e-6
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pyg_stock.data.graph.bars import TINY, Bars
-from pyg_stock.data.graph.rolling import shifted
+from pyg_stock.data.rolling import shifted
 
 LOOKBACK = 240
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.graph.features import FEATURE_SETS, LOOKBACK
-from pyg_stock.data.graph.rolling import Rolling
+from pyg_stock.data.rolling import Rolling
 from pyg_stock.errors import UserError
 
 
