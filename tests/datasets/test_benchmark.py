@@ -4,6 +4,8 @@ import io
 import json
 import tarfile
 import threading
+import time
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -38,14 +40,19 @@ def archive():
 def upstream(tmp_path, monkeypatch):
     files = {LIST: b"A\nINF\nNAN\n", "relation.tar.gz": archive()}
     files |= {f"google_finance/NYSE_{ticker}_30Y.csv": PRICES for ticker in ("A", "INF", "NAN")}
-    state = SimpleNamespace(files=files, asked=[], cut=set())
+    state = SimpleNamespace(files=files, asked=[], cut=set(), busy={}, times=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             name = self.path.lstrip("/")
             state.asked.append(name)
             body = files.get(name, b"")
-            self.send_response(200 if name in files else 404)
+            state.times.append(time.time())
+            if name in state.busy:
+                self.send_response(429)
+                self.send_header("Retry-After", state.busy.pop(name))
+            else:
+                self.send_response(200 if name in files else 404)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body[:-20] if name in state.cut else body)
@@ -102,6 +109,19 @@ def test_a_foreign_list_or_archive_is_refused(name, content, upstream):
     upstream.files[name] = content
     with pytest.raises(UserError, match="not the expected file"):
         nyse()
+
+
+def test_it_waits_as_long_as_the_server_asks(upstream):
+    upstream.busy[LIST] = "1"
+    assert nyse().shape == (2, 3)
+    assert upstream.asked[:2] == [LIST, LIST] and upstream.times[1] - upstream.times[0] >= 1
+
+
+def test_a_long_wait_ends_the_download_and_says_how_long(upstream):
+    upstream.busy[LIST] = formatdate(time.time() + 3600, usegmt=True)
+    with pytest.raises(UserError, match="wait 60 minutes. Run again"):
+        nyse()
+    assert upstream.asked == [LIST]
 
 
 def test_offline_it_says_how_to_pass_data(upstream):
