@@ -12,7 +12,7 @@ from pyg_stock.errors import DataWarning, UserError
 if TYPE_CHECKING:
     from pyg_stock.data import Market, read_market, read_prices, read_scores
     from pyg_stock.data import inspect_data as inspect
-    from pyg_stock.training import load_run
+    from pyg_stock.inference.run import load_run
     from pyg_stock.workflows.audit import audit
     from pyg_stock.workflows.backtest import backtest
     from pyg_stock.workflows.compare import compare
@@ -48,7 +48,7 @@ __all__ = [
 _HOMES = {
     "Market": "data:Market",
     "inspect": "data:inspect_data",
-    "load_run": "training:load_run",
+    "load_run": "inference.run:load_run",
     "read_market": "data:read_market",
     "read_prices": "data:read_prices",
     "read_scores": "data:read_scores",

@@ -1,7 +1,17 @@
 """What the package raises and warns with when the cause lies in the user's input."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+OUT_OF_MEMORY = (
+    "The memory ran out. Use fewer stocks, dates or --workers, or raise the limit on memory."
+)
+# Only NumPy and Arrow raise MemoryError. These are the words of torch, CUDA, C++, the system's
+# loader and Python's threads.
+_NO_MEMORY = re.compile(
+    "allocate memory|out of memory|bad_alloc|failed to map segment|start new thread", re.IGNORECASE
+)
 
 
 class UserError(ValueError):
@@ -10,6 +20,10 @@ class UserError(ValueError):
 
 class DataWarning(UserWarning):
     """The work goes on, but the user should know this about their data or settings."""
+
+
+def out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 
 def plural(count: float, noun: str) -> str:

@@ -16,8 +16,8 @@ from pyg_stock.cli import fitting, judging, using
 from pyg_stock.cli.backtest import backtest
 from pyg_stock.cli.inspecting import inspect
 from pyg_stock.cli.options import with_groups
-from pyg_stock.cli.output import say
-from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.cli.output import doubts_shown, say, warn
+from pyg_stock.errors import OUT_OF_MEMORY, DataWarning, UserError, out_of_memory
 
 MISTAKE, USAGE, INTERRUPTED = 1, 2, 130
 _RESUME = {
@@ -54,20 +54,25 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         except (UserError, OSError) as error:
             say(f"Error: {error}", "red", error=True)
             raise typer.Exit(MISTAKE) from None
+        except Exception as error:
+            if not out_of_memory(error):
+                raise
+            say(f"Error: {OUT_OF_MEMORY}", "red", error=True)
+            raise typer.Exit(MISTAKE) from None
 
     return run
 
 
 def _print_data_warnings() -> None:
     """Until the enclosing ``catch_warnings`` ends, print each distinct one as a plain line."""
-    show_other, seen = warnings.showwarning, set()
+    show_other = warnings.showwarning
+    doubts_shown.clear()
 
     def show(message: Warning | str, category: type[Warning], *rest: Any, **named: Any) -> None:
-        if not issubclass(category, DataWarning):
+        if issubclass(category, DataWarning):
+            warn(str(message))
+        else:
             show_other(message, category, *rest, **named)
-        elif str(message) not in seen:
-            seen.add(str(message))
-            say(f"Warning: {message}", "yellow", error=True)
 
     warnings.simplefilter("always", DataWarning)
     warnings.showwarning = show

@@ -42,7 +42,7 @@ def export(
     score: Annotated[str | None, option("Default: the shortest horizon's.", None, "COLUMN")] = None,
     lag: Lag = None,
     price: Price = None,
-    overwrite: Annotated[bool, flag("--overwrite", "Replace the files if they exist.")] = False,
+    overwrite: Annotated[bool, flag("--overwrite", "Replace an earlier export.")] = False,
 ) -> None:
     """Write scores as Qlib's pred.pkl, or as an Alphalens factor with prices."""
     choices = given(score=score, lag=lag, price=price, overwrite=overwrite)

@@ -15,10 +15,29 @@ from rich.text import Text
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _FIGURE = re.compile(r"[-+\d.,%± ]*")
 
+doubts_shown: set[str] = set()
+"""Cleared at the start of each command."""
+
 
 def say(message: str = "", style: str = "", *, error: bool = False) -> None:
     """Print a line and leave its wrapping to the terminal, so that a path can be copied whole."""
     Console(stderr=error).print(_text(message, style), soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    """Print a warning, unless this command has already."""
+    if message not in doubts_shown:
+        doubts_shown.add(message)
+        say(f"Warning: {message}", "yellow", error=True)
+
+
+def print_caveats(caveats: Iterable[str]) -> None:
+    """Print those that this command has not shown yet, as warnings or as caveats."""
+    if new := [caveat for caveat in dict.fromkeys(caveats) if caveat not in doubts_shown]:
+        doubts_shown.update(new)
+        say("\nCaveats", "bold")
+        for caveat in new:
+            say(f"- {caveat}", "yellow")
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

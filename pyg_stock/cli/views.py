@@ -1,12 +1,12 @@
 """Results as tables for the terminal. No headline figure stands without its trivial predictor."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from pyg_stock.cli.output import figure, print_frame, print_table, say
+from pyg_stock.cli.output import figure, print_caveats, print_frame, print_table, say
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,15 +17,16 @@ _STATUS_STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red"}
 _TREND = {"accuracy": "Accuracy", "f1": "F1", "mcc": "MCC", "auc": "AUC", "up_share": "Up calls"}
 
 
-def signal(metrics: dict[str, Any]) -> None:
+def signal(metrics: Mapping[str, Any]) -> None:
     """An evaluation's headline; at lag 0, where nobody can trade, lag 1 follows."""
     period = f"{metrics['start']} to {metrics['end']}, {metrics['stocks']:,.0f} stocks a day"
     _signal(f"Signal at lag {metrics['lag']}, {period}", metrics)
     if "lag_1" in metrics:
         _signal("Signal at lag 1, which can be traded", metrics["lag_1"])
+    print_caveats(metrics.get("caveats", metrics["notes"]))
 
 
-def _signal(title: str, metrics: dict[str, Any]) -> None:
+def _signal(title: str, metrics: Mapping[str, Any]) -> None:
     rows = [
         (
             horizon,

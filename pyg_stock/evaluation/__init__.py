@@ -4,6 +4,7 @@ from pyg_stock.evaluation.backtest import Backtest, BacktestSettings, run_backte
 from pyg_stock.evaluation.compare import Leaderboard, ModelResult, compare_results
 from pyg_stock.evaluation.evaluate import Evaluation, evaluate_scores
 from pyg_stock.evaluation.export import export_alphalens, export_qlib
+from pyg_stock.evaluation.figures import EvaluationMetrics
 from pyg_stock.evaluation.metrics import cirr, daily_ic, daily_rank_ic, icir, trend_metrics
 from pyg_stock.evaluation.scores import ScorePanel
 from pyg_stock.evaluation.tables import write_csv
@@ -14,6 +15,7 @@ __all__ = [
     "BacktestSettings",
     "Estimate",
     "Evaluation",
+    "EvaluationMetrics",
     "Leaderboard",
     "ModelResult",
     "ScorePanel",

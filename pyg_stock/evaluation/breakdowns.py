@@ -9,7 +9,7 @@ import pandas as pd
 from pyg_stock.data import Memberships
 from pyg_stock.evaluation.cross_section import group_sums, only, quantiles, ranks, ratio
 from pyg_stock.evaluation.metrics import daily_ic, daily_rank_ic
-from pyg_stock.evaluation.sample import Sample
+from pyg_stock.evaluation.scored_stocks import ScoredStocks
 from pyg_stock.evaluation.uncertainty import daily_mean, estimate, mean_error
 
 QUANTILES = 5
@@ -28,7 +28,7 @@ def by_year(daily: dict[int, pd.DataFrame]) -> pd.DataFrame:
 
 
 def by_group(
-    sample: Sample, returns: dict[int, np.ndarray], groups: Memberships | None, kind: str
+    sample: ScoredStocks, returns: dict[int, np.ndarray], groups: Memberships | None, kind: str
 ) -> pd.DataFrame:
     """IC within each group, among its members of the day. A stock counts in all of its groups."""
     rows = []
@@ -45,7 +45,7 @@ def by_group(
     return pd.DataFrame(rows)
 
 
-def by_quantile(sample: Sample, returns: dict[int, np.ndarray]) -> dict[str, pd.DataFrame]:
+def by_quantile(sample: ScoredStocks, returns: dict[int, np.ndarray]) -> dict[str, pd.DataFrame]:
     """The tables ``quantiles`` and ``turnover``.
 
     The scores alone make the quantiles: a stock with no return still takes up its place.
@@ -85,7 +85,7 @@ def by_quantile(sample: Sample, returns: dict[int, np.ndarray]) -> dict[str, pd.
     return {"quantiles": pd.DataFrame(gains), "turnover": pd.DataFrame(turnover)}
 
 
-def decay(sample: Sample, horizon: int) -> pd.DataFrame:
+def decay(sample: ScoredStocks, horizon: int) -> pd.DataFrame:
     """IC of the score for ``horizon`` with the one-day return when the entry comes days late."""
     scores, returns = sample.score(horizon), sample.daily_returns
     rows = []

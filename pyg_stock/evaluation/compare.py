@@ -1,6 +1,6 @@
 """Many models' results in one table, with the trivial predictors and day-paired tests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -130,7 +130,7 @@ def _model_row(seeds: list[ModelResult]) -> dict[str, Any]:
 
 
 def _figures(fit: ModelResult) -> dict[str, Any]:
-    metrics = fit.evaluation.metrics if fit.evaluation else {}
+    metrics: Mapping[str, Any] = fit.evaluation.metrics if fit.evaluation else {}
     figures = _ranking(metrics["horizons"])
     figures |= {name: metrics["trend"][name] for name in TREND if "trend" in metrics}
     figures["cirr"] = metrics["cirr"]["model"]
@@ -141,7 +141,7 @@ def _figures(fit: ModelResult) -> dict[str, Any]:
     return figures | {"parameters": fit.parameters, "seconds": fit.seconds}
 
 
-def _ranking(horizons: dict[int, dict[str, Any]]) -> dict[str, Any]:
+def _ranking(horizons: Mapping[int, Mapping[str, Any]]) -> dict[str, Any]:
     return {f"{name}_{h}": figures[name] for h, figures in horizons.items() for name in RANKING}
 
 
@@ -149,12 +149,13 @@ def _trivial_rows(evaluation: Evaluation, done: list[ModelResult]) -> list[dict[
     """Reversal comes first."""
     metrics = evaluation.metrics
     reversal = _ranking({h: figures["reversal"] for h, figures in metrics["horizons"].items()})
-    rows = {
+    rows: dict[str, Mapping[str, Any]] = {
         REVERSAL: reversal | {"cirr": metrics["cirr"]["reversal"]},
         EQUAL_WEIGHT: {"cirr": metrics["cirr"]["equal_weight"]},
     }
     if backtest := next((fit.backtest for fit in done if fit.backtest), None):
-        rows[EQUAL_WEIGHT]["sharpe"] = backtest.metrics["equal_weight"]["sharpe"]
+        sharpe = backtest.metrics["equal_weight"]["sharpe"]
+        rows[EQUAL_WEIGHT] = {**rows[EQUAL_WEIGHT], "sharpe": sharpe}
     trends = (fit.evaluation.metrics.get("trend") for fit in done if fit.evaluation)
     if trend := next(filter(None, trends), None):
         rows[ALWAYS_UP] = trend["always_up"]

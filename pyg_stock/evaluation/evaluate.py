@@ -4,26 +4,38 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from pyg_stock.data import Market
+from pyg_stock.data import Market, market_caveats
 from pyg_stock.errors import DataWarning, UserError, plural
 from pyg_stock.evaluation import breakdowns
+from pyg_stock.evaluation.caveats import signal_caveats
 from pyg_stock.evaluation.cross_section import only, ranks
+from pyg_stock.evaluation.figures import (
+    CirrFigures,
+    EvaluationMetrics,
+    Headline,
+    HorizonFigures,
+    ICFigures,
+    TrendFigures,
+)
 from pyg_stock.evaluation.metrics import cirr, daily_ic, icir, trend_metrics
 from pyg_stock.evaluation.neutral import neutralise
-from pyg_stock.evaluation.sample import Sample
+from pyg_stock.evaluation.scored_stocks import ScoredStocks
 from pyg_stock.evaluation.scores import PROB_UP, ScorePanel
 from pyg_stock.evaluation.tables import write_csv
 from pyg_stock.evaluation.uncertainty import daily_mean, estimate, paired_test
-from pyg_stock.files import remove, write_json
+from pyg_stock.files import write_json
+from pyg_stock.outputs import OutputFolder
 
 DEFAULT_HORIZONS = (1, 5, 10, 20)
 KINDS = ("ic", "rank_ic", "tradable_ic", "neutral_ic")
 CIRR_TOP = 10
+TABLES = ("by_year", "by_industry", "by_index", "quantiles", "decay", "turnover")
+FILES = ("metrics.json", "daily_ic.csv", *(f"{name}.csv" for name in TABLES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +47,7 @@ class Evaluation:
             ``tradable_ic`` and ``neutral_ic``, each with an ``_error``; ``icir`` and
             ``rank_icir``; the same under ``reversal``; and ``edge``, the day-paired lead in IC.
             Then come ``cirr``, ``trend`` (given ``prob_up``) and, at lag 0, all three again under
-            ``lag_1``.
+            ``lag_1``. ``caveats`` lists all that casts doubt on the figures.
         daily: For each horizon, those four ICs by date, for the scores and (``reversal_ic`` and
             so on) for reversal, with the number of ``stocks``.
         by_year, by_industry, by_index: IC and Rank IC within each, for every horizon.
@@ -44,7 +56,7 @@ class Evaluation:
         turnover: The share of the top and bottom fifths that is new after one horizon.
     """
 
-    metrics: dict[str, Any]
+    metrics: EvaluationMetrics
     daily: dict[int, pd.DataFrame] = field(repr=False)
     by_year: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     by_industry: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
@@ -59,16 +71,21 @@ class Evaluation:
         return pd.DataFrame({horizon: frame["ic"] for horizon, frame in self.daily.items()})
 
     def save(self, folder: str | Path) -> None:
-        """Write ``metrics.json``, ``daily_ic.csv`` and a CSV for each table that has rows."""
-        folder = Path(folder)
-        write_json(folder / "metrics.json", self.metrics)
-        write_csv(pd.concat(self.daily, names=["horizon"]).swaplevel(), folder / "daily_ic.csv")
-        for name in ("by_year", "by_industry", "by_index", "quantiles", "decay", "turnover"):
-            table, path = getattr(self, name), folder / f"{name}.csv"
-            if table.empty:
-                remove(path)
-            else:
-                write_csv(table, path)
+        """Write ``metrics.json``, ``daily_ic.csv`` and a CSV for each table that has rows.
+
+        They replace an earlier evaluation in ``folder``, and never any other file.
+        """
+        with OutputFolder(folder, "evaluate", FILES) as out:
+            write_evaluation(self, out.stage)
+            out.publish()
+
+
+def write_evaluation(evaluation: Evaluation, stage: Path) -> None:
+    write_json(stage / "metrics.json", evaluation.metrics)
+    write_csv(pd.concat(evaluation.daily, names=["horizon"]).swaplevel(), stage / "daily_ic.csv")
+    for name in TABLES:
+        if not (table := getattr(evaluation, name)).empty:
+            write_csv(table, stage / f"{name}.csv")
 
 
 def evaluate_scores(
@@ -95,12 +112,12 @@ def evaluate_scores(
     """
     panel = ScorePanel.from_table(scores, market)
     horizons = sorted({int(horizon) for horizon in horizons or panel.horizons or DEFAULT_HORIZONS})
-    sample = Sample(panel, market, lag, price, universe)
+    sample = ScoredStocks(panel, market, lag, price, universe)
     returns = sample.returns(horizons)
     daily = {horizon: _daily(sample, horizon, returns[horizon]) for horizon in horizons}
     notes = _check(daily, sample)
     scored = (~np.isnan(sample.score(horizons[0]))).sum(axis=1)
-    metrics = {
+    metrics: EvaluationMetrics = {
         "start": f"{sample.dates[0]:%Y-%m-%d}",
         "end": f"{sample.dates[-1]:%Y-%m-%d}",
         "days": int(np.count_nonzero(scored)),
@@ -109,11 +126,14 @@ def evaluate_scores(
         "price": sample.price,
         "universe": universe,
         "simulated": market.simulated,
+        "in_sample": panel.in_sample,
         "notes": [*panel.notes, *notes],
+        "caveats": [],
         **_headline(sample, returns, daily),
     }
+    metrics["caveats"] = [*signal_caveats(metrics), *market_caveats(market)]
     if lag == 0:
-        late = Sample(panel, market, 1, sample.price, universe)
+        late = ScoredStocks(panel, market, 1, sample.price, universe)
         labels = late.returns(horizons)
         metrics["lag_1"] = _headline(late, labels, {h: _daily(late, h, labels[h]) for h in labels})
     if not detailed:
@@ -129,7 +149,7 @@ def evaluate_scores(
     )
 
 
-def _daily(sample: Sample, horizon: int, returns: np.ndarray) -> pd.DataFrame:
+def _daily(sample: ScoredStocks, horizon: int, returns: np.ndarray) -> pd.DataFrame:
     signals = (sample.score(horizon), sample.reversal(horizon))
     counted = ~np.isnan(signals[0] + returns)
     ranked = ranks(only(returns, counted))
@@ -150,9 +170,9 @@ def _daily(sample: Sample, horizon: int, returns: np.ndarray) -> pd.DataFrame:
 
 
 def _headline(
-    sample: Sample, returns: dict[int, np.ndarray], daily: dict[int, pd.DataFrame]
-) -> dict[str, Any]:
-    horizons = {}
+    sample: ScoredStocks, returns: dict[int, np.ndarray], daily: dict[int, pd.DataFrame]
+) -> Headline:
+    horizons: dict[int, HorizonFigures] = {}
     for horizon, frame in daily.items():
         edge = paired_test(frame["ic"], frame["reversal_ic"], horizon)
         horizons[horizon] = {
@@ -166,13 +186,13 @@ def _headline(
             "edge_p_value": edge.p_value,
         }
     scores, next_day = sample.score(1), sample.daily_returns[: len(sample.dates)]
-    totals = {
+    totals: CirrFigures = {
         "top": CIRR_TOP,
         "model": cirr(scores, next_day, CIRR_TOP),
         "reversal": cirr(sample.reversal(1), next_day, CIRR_TOP),
         "equal_weight": cirr(scores * 0, next_day, CIRR_TOP),
     }
-    headline: dict[str, Any] = {"horizons": horizons, "cirr": totals}
+    headline: Headline = {"horizons": horizons, "cirr": totals}
     if PROB_UP in sample.scores:
         shortest, prob_up = min(returns), sample.scores[PROB_UP]
         if ((prob_up < 0) | (prob_up > 1)).any():
@@ -181,25 +201,33 @@ def _headline(
                 "Give probabilities from 0 to 1, or drop the column."
             )
         trend = trend_metrics(prob_up, returns[shortest], shortest)
-        headline["trend"] = {"horizon": shortest, **trend}
+        headline["trend"] = cast(TrendFigures, {"horizon": shortest, **trend})
     return headline
 
 
-def _figures(daily: pd.DataFrame, prefix: str, horizon: int) -> dict[str, Any]:
-    found = {kind: estimate(daily[prefix + kind], horizon) for kind in KINDS}
-    figures: dict[str, Any] = {"days": found["ic"].days}
-    for kind, value in found.items():
-        figures |= {kind: value.mean, f"{kind}_error": value.error}
-    return figures | {
+def _figures(daily: pd.DataFrame, prefix: str, horizon: int) -> ICFigures:
+    ic, rank, tradable, neutral = (estimate(daily[prefix + kind], horizon) for kind in KINDS)
+    known = np.flatnonzero(daily[f"{prefix}ic"].notna())
+    return {
+        "days": ic.days,
+        "span": int(np.ptp(known)) + 1 if len(known) else 0,
+        "ic": ic.mean,
+        "ic_error": ic.error,
+        "ic_low": ic.low,
+        "ic_high": ic.high,
+        "p_value": ic.p_value,
         "icir": icir(daily[f"{prefix}ic"]),
+        "rank_ic": rank.mean,
+        "rank_ic_error": rank.error,
         "rank_icir": icir(daily[f"{prefix}rank_ic"]),
-        "ic_low": found["ic"].low,
-        "ic_high": found["ic"].high,
-        "p_value": found["ic"].p_value,
+        "tradable_ic": tradable.mean,
+        "tradable_ic_error": tradable.error,
+        "neutral_ic": neutral.mean,
+        "neutral_ic_error": neutral.error,
     }
 
 
-def _check(daily: dict[int, pd.DataFrame], sample: Sample) -> list[str]:
+def _check(daily: dict[int, pd.DataFrame], sample: ScoredStocks) -> list[str]:
     """Refuse scores that nothing can be judged by, and warn of those that rank nothing."""
     horizon = min(daily)
     days = daily[horizon][daily[horizon]["stocks"] > 1]

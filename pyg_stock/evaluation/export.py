@@ -1,5 +1,6 @@
 """Scores in the forms that Qlib and Alphalens read."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,19 @@ from pyg_stock.evaluation.scores import ScorePanel, default_column, score_column
 from pyg_stock.files import atomic_path
 
 
+class _Call:
+    """Unpickles as a call of a public pandas class on plain lists.
+
+    pandas pickles its internals, and NumPy's, which the older releases under Qlib cannot load.
+    """
+
+    def __init__(self, name: str, *arguments: object) -> None:
+        self.call = getattr(pd, name), arguments
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return self.call
+
+
 def export_qlib(scores: pd.DataFrame, path: str | Path, score: str | None = None) -> None:
     """Write Qlib's ``pred.pkl``: one column, ``score``, by ``datetime`` and ``instrument``.
 
@@ -26,18 +40,20 @@ def export_qlib(scores: pd.DataFrame, path: str | Path, score: str | None = None
     column = default_column(score_columns(scores), score, horizon=1)
     day, dates = signal_dates(scores["date"])
     stock, symbols = pd.factorize(scores["symbol"], use_na_sentinel=False)
-    # Plain objects and nanoseconds, which the older pandas of many Qlib installs can load.
-    instruments = pd.Index([_qlib_symbol(str(symbol)) for symbol in symbols], dtype=object)
-    index = pd.MultiIndex.from_arrays(
-        [dates.as_unit("ns")[day], instruments[stock]], names=["datetime", "instrument"]
-    )
+    instruments = pd.Index([_qlib_symbol(str(symbol)) for symbol in symbols])
+    index = pd.MultiIndex.from_arrays([dates[day], instruments[stock]])
     if index.has_duplicates:
         date, symbol = index[index.duplicated()][0]
         raise UserError(f"The scores have duplicate rows for {symbol!r} on {date:%Y-%m-%d}.")
-    values = scores[column].to_numpy(np.float64, na_value=np.nan)
-    table = pd.DataFrame(values, index, pd.Index(["score"], dtype=object))
-    with atomic_path(path) as scratch:
-        table[np.isfinite(values)].sort_index().to_pickle(scratch, protocol=4)
+    values = pd.Series(scores[column].to_numpy(np.float64, na_value=np.nan), index).dropna()
+    if values.empty:
+        raise UserError(f"The scores have no value in {column!r}, so there is nothing to export.")
+    values = values.sort_index()
+    (days, names), codes = values.index.levels, [each.tolist() for each in values.index.codes]
+    levels = [_Call("DatetimeIndex", days.strftime("%Y-%m-%d").tolist()), names.tolist()]
+    keys = _Call("MultiIndex", levels, codes, None, ["datetime", "instrument"])
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        pickle.dump(_Call("DataFrame", {"score": values.tolist()}, keys), file, protocol=4)
 
 
 def export_alphalens(
@@ -66,6 +82,11 @@ def export_alphalens(
     values = panel.values[panel.column(score, horizon=1)][: len(traded)]
     days = len(values)
     day, stock = np.nonzero(~np.isnan(values + traded[:days]) & market.mask[first : first + days])
+    if not len(day) or day[0] == len(traded) - 1:
+        raise UserError(
+            f"The scores start on {market.dates[first]:%Y-%m-%d} and the prices end on "
+            f"{market.dates[-1]:%Y-%m-%d}, so no score has a return yet. Export earlier days."
+        )
     index = pd.MultiIndex([dates, assets], [day, stock], names=["date", "asset"])
     factor = pd.Series(values[day, stock], index.remove_unused_levels(), np.float64, "factor")
     return factor, pd.DataFrame(forward_fill(traded), dates, assets, np.float64)

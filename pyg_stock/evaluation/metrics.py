@@ -54,7 +54,7 @@ def trend_metrics(prob_up: np.ndarray, returns: np.ndarray, overlap: int = 1) ->
     both = np.isfinite(prob_up) & np.isfinite(returns)
     rose, fell, called = both & (returns >= 0), both & (returns < 0), prob_up >= 0.5
     cells = (called & rose, called & fell, ~called & rose, ~called & fell)
-    daily = np.stack([cell.sum(axis=1) for cell in cells], axis=1)[both.any(axis=1)].astype(float)
+    daily = np.stack([cell.sum(axis=1) for cell in cells], axis=1).astype(float)
     ups, downs = np.sort(prob_up[rose]), np.sort(prob_up[fell])
     pairs = np.float64(len(ups)) * len(downs)
     beaten = sum(downs.searchsorted(ups, side).sum(dtype=np.float64) for side in ("left", "right"))

@@ -14,6 +14,9 @@ from pyg_stock.errors import DataWarning, UserError, plural
 
 KEYS = ("date", "symbol")
 PROB_UP = "prob_up"
+IN_SAMPLE = "in_sample"
+BOUNDLESS = 1e20
+"""A score beyond this size counts as infinite."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,30 +26,39 @@ class ScorePanel:
     Attributes:
         rows: The market's rows from the first to the last scored day.
         values: For each numeric column, float32 ``[days in rows, stocks]``; NaN where unscored.
-        notes: What did not match the market and was left out, in sentences for the report.
+        notes: What was left out, moved or is in doubt, in sentences for the report.
+        in_sample: Whether the table says that any row is of a day that its model was fitted on.
     """
 
     rows: slice
     values: dict[str, np.ndarray]
     notes: tuple[str, ...] = ()
+    in_sample: bool = False
 
     @classmethod
     def from_table(cls, scores: pd.DataFrame, market: Market) -> Self:
         """Join ``date``, ``symbol`` and any numeric columns to ``market``, whatever their order.
 
-        Rows whose date or symbol the market lacks are left out, with a warning.
+        A score dated on a day without trading counts from the last close before it. Rows outside
+        the market's dates or symbols are left out, with a warning.
         """
         if set(KEYS) <= set(scores.index.names):
             scores = scores.reset_index()
         columns = score_columns(scores)
         day, notes = _match_days(scores["date"], market)
         stock, more = _match_stocks(scores["symbol"], market)
-        with np.errstate(over="ignore"):
-            flat = {str(c): scores[c].to_numpy(np.float32, na_value=np.nan) for c in columns}
+        notes += more
+        flat = {str(c): scores[c].to_numpy(np.float64, na_value=np.nan) for c in columns}
         keep = (day >= 0) & (stock >= 0)
-        keep &= np.logical_or.reduce([np.isfinite(values) for values in flat.values()])
+        keep &= np.logical_or.reduce([~np.isnan(values) for values in flat.values()])
         if not keep.any():
-            raise UserError(f"No row has a finite score for a date and symbol of {market.name}.")
+            raise UserError(f"No row has a score for a date and symbol of {market.name}.")
+        seen = int(scores[IN_SAMPLE][keep].eq(True).sum()) if IN_SAMPLE in scores else 0
+        if seen:
+            notes += (
+                f"{seen:,} of {keep.sum():,} scores are in-sample: their model was fitted on those "
+                f"days, so the figures prove nothing. Keep the rows whose {IN_SAMPLE} is false.",
+            )
 
         day, stock = day[keep], stock[keep]
         rows = slice(int(day.min()), int(day.max()) + 1)
@@ -63,13 +75,20 @@ class ScorePanel:
 
         panels = {}
         for name, values in flat.items():
-            panel = np.full(shape, np.nan, dtype=np.float32)
-            panel.reshape(-1)[cell] = values[keep]
-            panel[np.isinf(panel)] = np.nan
-            panels[name] = panel
-        for note in notes + more:
+            panels[name] = np.full(shape, np.nan, dtype=np.float32)
+            values = values[keep]
+            boundless = np.abs(values) > BOUNDLESS
+            if boundless.any():
+                values = _bounded(values, boundless, day)
+                notes += (
+                    f"{name} is infinite or beyond {BOUNDLESS:.0e} in "
+                    f"{plural(boundless.sum(), 'row')}, where it counts as just past the day's "
+                    "best or worst score.",
+                )
+            panels[name].reshape(-1)[cell] = values
+        for note in notes:
             warnings.warn(note, DataWarning, stacklevel=2)
-        return cls(rows, panels, notes + more)
+        return cls(rows, panels, notes, bool(seen))
 
     @property
     def horizons(self) -> dict[int, str]:
@@ -107,7 +126,7 @@ def score_columns(scores: pd.DataFrame) -> list[str]:
         raise UserError(f"Scores need one column each of date, symbol and a score. Found: {found}.")
     if scores.empty:
         raise UserError("The table of scores has no rows.")
-    others = scores.drop(columns=list(KEYS))
+    others = scores.drop(columns=[*KEYS, IN_SAMPLE], errors="ignore")
     columns = [name for name in others if pd.api.types.is_numeric_dtype(others[name])]
     for name in others:
         if name not in columns and str(name).casefold().startswith(("score", PROB_UP)):
@@ -134,22 +153,40 @@ def _named_horizons(columns: Iterable[str]) -> dict[int, str]:
     return dict(sorted((int(match[1]), match[0]) for match in found if match))
 
 
+def _bounded(values: np.ndarray, boundless: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """Keep each day's order, without letting one value decide that day's correlation."""
+    ordinary = pd.Series(np.where(boundless, np.nan, values)).groupby(day)
+    low, high = (ordinary.transform(end).fillna(0).to_numpy()[boundless] for end in ("min", "max"))
+    step = np.maximum(np.abs(low), np.abs(high)) / 1000
+    huge = pd.Series(values[boundless])
+    place = huge.abs().groupby(day[boundless]).rank(method="dense") * np.where(step, step, 1)
+    values = values.copy()
+    values[boundless] = np.where(huge > 0, high + place, low - place)
+    return values
+
+
 def _match_days(column: pd.Series, market: Market) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each score's row in the market, or -1."""
     codes, dates = signal_dates(column)
-    rows = market.dates.get_indexer(dates)
-    lost = dates[rows < 0]
-    if len(lost) == len(dates):
+    rows = market.dates.searchsorted(dates, side="right") - 1
+    # Past the end of the prices, only a weekend is known to have had no trading.
+    rows[dates >= market.dates[-1] + pd.offsets.BDay()] = -1
+    outside = dates[rows < 0]
+    if len(outside) == len(dates):
         raise UserError(
             f"The scores ({dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}) share no date with "
             f"{market.name} ({market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}). "
             "Use the prices that the scores were made for."
         )
-    if lost.empty:
-        return rows[codes], ()
-    return rows[codes], (
-        f"Left out {len(lost):,} of {len(dates):,} scored dates that are not trading days of "
-        f"{market.name}, such as {lost.min():%Y-%m-%d}.",
+    # Of the dates that fall to one close, the first is the nearest to what that close knew.
+    later = (rows >= 0) & (dates != pd.Series(dates).groupby(rows).transform("min").to_numpy())
+    rows[later] = -1
+    reasons = {"lie outside the dates": outside, "repeat an already scored close": dates[later]}
+    return rows[codes], tuple(
+        f"Left out {len(lost):,} of {len(dates):,} scored dates that {reason} of {market.name}, "
+        f"such as {lost.min():%Y-%m-%d}."
+        for reason, lost in reasons.items()
+        if len(lost)
     )
 
 

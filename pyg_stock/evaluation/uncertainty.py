@@ -39,31 +39,28 @@ def mean_error(daily: ArrayLike, overlap: int = 1) -> float:
     """The Newey-West standard error of the mean of ``daily``; NaN days are skipped.
 
     Args:
-        overlap: How many days each value spans, such as the label's horizon. With fewer than
-            three such spans there is nothing to judge the spread by, and the error is NaN.
+        overlap: How many days each value spans, such as the label's horizon. Values that lie
+            further apart, as monthly ones do, count as not overlapping. With fewer than three
+            such spans there is nothing to judge the spread by, and the error is NaN.
     """
-    values = np.asarray(daily, dtype=np.float64)
-    known = np.isfinite(values)
-    days = int(known.sum())
-    if days < 3 * overlap:
-        return np.nan
-    centred = np.where(known, values - values[known].mean(), 0)
-    width = _bandwidth(days, overlap)
-    # Squared moving sums weigh each autocovariance by 1 - lag / width: Bartlett's kernel.
-    variance = np.square(np.convolve(centred, np.ones(width))).sum() / (width * days)
-    share = width / days
-    lost_to_centring = share - share**2 / 3
-    return float(np.sqrt(variance / (1 - lost_to_centring) / days))
+    return estimate(daily, overlap).error
 
 
 def estimate(daily: ArrayLike, overlap: int = 1) -> Estimate:
     """The mean of ``daily`` with its error, 95% interval and p-value."""
-    mean, error = daily_mean(daily), mean_error(daily, overlap)
-    days = int(np.isfinite(np.asarray(daily, dtype=np.float64)).sum())
-    if np.isnan(error):
-        return Estimate(mean, error, np.nan, np.nan, np.nan, days)
+    values = np.asarray(daily, dtype=np.float64)
+    known = np.isfinite(values)
+    mean, days, overlap = daily_mean(values), int(known.sum()), _values_in_a_span(known, overlap)
+    if days < 3 * overlap:
+        return Estimate(mean, np.nan, np.nan, np.nan, np.nan, days)
+    width = _bandwidth(days, overlap)
+    # Squared moving sums weigh each autocovariance by 1 - lag / width: Bartlett's kernel.
+    variance = np.square(np.convolve(values[known] - mean, np.ones(width))).sum() / (width * days)
+    share = width / days
+    lost_to_centring = share - share**2 / 3
+    error = float(np.sqrt(variance / (1 - lost_to_centring) / days))
     # The error is itself estimated, from about this many independent stretches.
-    freedom = 1.5 * days / _bandwidth(days, overlap)
+    freedom = 1.5 / share
     margin = float(stdtrit(freedom, 0.975)) * error
     p_value = float(2 * stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
     return Estimate(mean, error, mean - margin, mean + margin, p_value, days)
@@ -90,11 +87,12 @@ def bootstrap_error(
     """The standard error of a statistic of totals, by resampling whole days (seeded).
 
     Args:
-        daily: ``[days, k]`` counts or sums.
+        daily: ``[days, k]`` counts. Days that have none are skipped.
         statistic: Maps totals over days, ``[resamples, k]``, to ``[resamples]``.
         overlap: As in :func:`mean_error`. Overlapping days are drawn in unbroken runs.
     """
-    days = len(daily)
+    known = daily.sum(axis=1) > 0
+    daily, days, overlap = daily[known], int(known.sum()), _values_in_a_span(known, overlap)
     if days < 3 * overlap:
         return np.nan
     run = 2 * overlap - 1
@@ -102,6 +100,13 @@ def bootstrap_error(
     drawn = ((starts + np.arange(run)) % days).reshape(RESAMPLES, -1)[:, :days]
     totals = np.stack([column[drawn].sum(axis=1) for column in daily.T], axis=1)
     return float(np.std(statistic(totals), ddof=1))
+
+
+def _values_in_a_span(known: np.ndarray, days: int) -> int:
+    """How many values typically lie within ``days`` from one of them, itself included."""
+    rows = np.flatnonzero(known)
+    counts = np.sort(rows.searchsorted(rows + days) - np.arange(len(rows)))
+    return int(counts[len(rows) // 2]) if len(rows) else 1
 
 
 def _bandwidth(days: int, overlap: int) -> int:

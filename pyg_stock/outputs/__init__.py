@@ -5,6 +5,6 @@ Any other file is the user's, and so is one that has changed since it was writte
 """
 
 from pyg_stock.outputs.record import written_files
-from pyg_stock.outputs.targets import OutputFile, OutputFolder
+from pyg_stock.outputs.targets import OutputFile, OutputFolder, optional_folder
 
-__all__ = ["OutputFile", "OutputFolder", "written_files"]
+__all__ = ["OutputFile", "OutputFolder", "optional_folder", "written_files"]

@@ -38,7 +38,7 @@ def replace_files(
     try:
         for name, source in sources.items():
             with changing(folder / name):
-                record.pending[name] = source and Written(command, checksum(source))
+                record.pending[name] = Written(command, checksum(source)) if source else None
                 _prepare(_target(folder, name), source)
         record.write(folder)
         for name in sources:

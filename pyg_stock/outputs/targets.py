@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -152,6 +152,13 @@ class OutputFolder(_Output):
                 for path in left:
                     path.unlink()
                 self.path.rmdir()
+
+
+def optional_folder(
+    path: str | Path | None, command: str, names: Iterable[str], *, inputs: Iterable[object] = ()
+) -> AbstractContextManager[OutputFolder | None]:
+    """An :class:`OutputFolder`, or None for a call that is to write nothing."""
+    return nullcontext() if path is None else OutputFolder(path, command, names, inputs=inputs)
 
 
 class OutputFile(_Output):

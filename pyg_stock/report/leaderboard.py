@@ -11,11 +11,12 @@ from pyg_stock.evaluation import Leaderboard, write_csv
 from pyg_stock.files import write_text
 from pyg_stock.report import formats as fmt
 from pyg_stock.report import plots
-from pyg_stock.report.calls import LEVEL, MIN_DAYS
+from pyg_stock.report.calls import LEVEL
 from pyg_stock.report.page import Chart, Finding, Key, Page, Section, Table, Tone
 from pyg_stock.report.plots import Series
 from pyg_stock.report.research import caveats, sample_line
 from pyg_stock.report.trading import growth, rule
+from pyg_stock.report.verdict import can_be_judged
 
 OTHER_COLUMNS = {
     "accuracy": ("Accuracy", ".1%"),
@@ -79,7 +80,7 @@ def _headline(board: Leaderboard) -> tuple[str, Tone]:
         f"{best} has the highest {horizon}-day IC of the models, {fmt.number(ic[models].max())}; "
         f"reversal has {fmt.number(ic[~models].max())}."
     )
-    if board.reference.evaluation.metrics["horizons"][horizon]["days"] < MIN_DAYS:
+    if not can_be_judged(board.reference.evaluation.metrics["horizons"][horizon]):
         return f"{words} There are too few days to tell them apart.", "unknown"
     clear, edge = table[f"p_value_{horizon}"] < LEVEL, table[f"edge_{horizon}"]
     if len(ahead := table.index[clear & (edge > 0)]):

@@ -1,7 +1,7 @@
 """The report's sections on the model: its training, its explanation and its audit."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,19 @@ HEAT_MAP_COLUMNS = 5
 TONES: dict[str, Tone] = {"pass": "good", "warn": "mixed", "fail": "bad"}
 
 
-def training_section(training: Mapping[str, Any]) -> Section:
+class TrainingSummary(TypedDict):
+    """What a report says of a model's training; see :func:`write_report`."""
+
+    model: str
+    recipe: str
+    settings: Mapping[str, object]
+    parameters: int
+    seconds: float
+    folds: Sequence[Mapping[str, Any]]
+    history: pd.DataFrame
+
+
+def training_section(training: TrainingSummary) -> Section:
     blocks: list[Chart | Table] = list(_learning_curves(training["history"]))
     splits = ("train", "valid", "test")
     rows = [

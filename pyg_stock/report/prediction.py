@@ -1,12 +1,14 @@
 """The report's sections on how well the scores predict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyg_stock.evaluation import Evaluation
+from pyg_stock.evaluation.figures import Headline
 from pyg_stock.report import formats as fmt
 from pyg_stock.report import plots
 from pyg_stock.report.page import Cell, Chart, Key, Section, Table
@@ -26,7 +28,7 @@ TREND_COLUMNS = {
 
 def signal_sections(evaluation: Evaluation) -> Iterator[Section]:
     metrics = evaluation.metrics
-    timings = {"": metrics}
+    timings: dict[str, Headline] = {"": metrics}
     if "lag_1" in metrics:
         timings = {", at lag 0": metrics, ", at lag 1": metrics["lag_1"]}
     blocks: list[Chart | Table] = list(_charts(evaluation))
@@ -95,7 +97,7 @@ def _charts(evaluation: Evaluation) -> Iterator[Chart]:
         )
 
 
-def _horizon_table(title: str, metrics: dict[str, Any]) -> Table:
+def _horizon_table(title: str, metrics: Headline) -> Table:
     rows = []
     for horizon, found in metrics["horizons"].items():
         edge = fmt.with_error(found["edge"], found["edge_error"], "+.3f")
@@ -123,7 +125,7 @@ def _horizon_table(title: str, metrics: dict[str, Any]) -> Table:
     )
 
 
-def _ic_cells(found: dict[str, Any]) -> list[str]:
+def _ic_cells(found: Mapping[str, Any]) -> list[str]:
     return [
         fmt.number(found[name], ".2f")
         if name.endswith("icir")
@@ -132,9 +134,9 @@ def _ic_cells(found: dict[str, Any]) -> list[str]:
     ]
 
 
-def _trend_table(timings: dict[str, dict[str, Any]]) -> Table:
+def _trend_table(timings: dict[str, Headline]) -> Table:
     rows = [
-        [name + when, *(fmt.number(found[column]) for column in TREND_COLUMNS)]
+        [name + when, *map(fmt.number, itemgetter(*TREND_COLUMNS)(found))]
         for when, metrics in timings.items()
         for name, found in (
             ("prob_up", metrics["trend"]),
@@ -147,7 +149,7 @@ def _trend_table(timings: dict[str, dict[str, Any]]) -> Table:
     return Table(f"Up or down over {fmt.days(horizon)}", header, rows, note, "full")
 
 
-def _cirr_table(timings: dict[str, dict[str, Any]]) -> Table:
+def _cirr_table(timings: dict[str, Headline]) -> Table:
     totals = [metrics["cirr"] for metrics in timings.values()]
     top = totals[0]["top"]
     names = {
@@ -158,7 +160,7 @@ def _cirr_table(timings: dict[str, dict[str, Any]]) -> Table:
     return Table(
         "A new portfolio every day",
         ["Portfolio", *(f"CIRR{when}" for when in timings)],
-        [[name, *(fmt.percent(each[key]) for each in totals)] for key, name in names.items()],
+        [[name, *map(fmt.percent, map(itemgetter(key), totals))] for key, name in names.items()],
         "CIRR adds up the daily returns without compounding. It ignores costs and price limits.",
     )
 

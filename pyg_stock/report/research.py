@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from pyg_stock.data import Market, market_caveats
 from pyg_stock.evaluation import Backtest, Evaluation
-from pyg_stock.evaluation.backtest.notes import LAG_ZERO
+from pyg_stock.evaluation.caveats import short_sample
 from pyg_stock.report import formats as fmt
-from pyg_stock.report.model import audit_section, explanation_section, training_section
+from pyg_stock.report.model import (
+    TrainingSummary,
+    audit_section,
+    explanation_section,
+    training_section,
+)
 from pyg_stock.report.page import Page
 from pyg_stock.report.prediction import signal_sections
 from pyg_stock.report.trading import backtest_section
 from pyg_stock.report.verdict import Audit, judge, tiles
-
-SHORT_SAMPLE = 240
 
 
 def write_report(
@@ -26,7 +28,7 @@ def write_report(
     title: str | None = None,
     evaluation: Evaluation | None = None,
     backtests: Sequence[Backtest] = (),
-    training: Mapping[str, Any] | None = None,
+    training: TrainingSummary | None = None,
     explanation: Mapping[str, pd.DataFrame] | None = None,
     audit: Audit | None = None,
 ) -> None:
@@ -81,26 +83,13 @@ def caveats(
     market: Market, evaluation: Evaluation | None, backtests: Sequence[Backtest]
 ) -> list[str]:
     """All that should temper the verdict, each said once."""
-    found = []
-    days = min((each.metrics["days"] for each in (evaluation, *backtests) if each), default=None)
-    if days is not None and days < SHORT_SAMPLE:
-        found.append(f"The sample is short: {fmt.days(days)}, less than a year of trading.")
-    if evaluation:
-        found += evaluation.metrics["notes"]
-        if evaluation.metrics["lag"] == 0:
-            found.append(LAG_ZERO)
-        horizons = evaluation.metrics["horizons"]
-        if weak := [h for h, each in horizons.items() if each["reversal"]["ic_high"] < 0]:
-            found.append(
-                f"Reversal has a negative IC at {fmt.days(*weak)}, so the edge over it flatters "
-                "the scores there: buying recent winners would have done better."
-            )
+    found = list(evaluation.metrics["caveats"]) if evaluation else []
+    if backtests and not evaluation:
+        found += short_sample(backtests[0].metrics["start"], backtests[0].metrics["end"])
     for backtest in backtests:
         for note in backtest.notes:
             common = all(note in other.notes for other in backtests)
             found.append(
                 note if common else f"{backtest.settings.universe or 'All stocks'}: {note}"
             )
-    if backtests:
-        found.append("Costs are a flat rate: the backtest knows nothing of market impact.")
-    return list(dict.fromkeys([*found, *market_caveats(market)]))
+    return list(dict.fromkeys(found if evaluation else [*found, *market_caveats(market)]))

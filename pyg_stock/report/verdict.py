@@ -1,18 +1,21 @@
 """What the figures allow one to say, in plain words."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pyg_stock.errors import plural
 from pyg_stock.evaluation import Backtest, Evaluation, holm
+from pyg_stock.evaluation.caveats import leak_alarm
+from pyg_stock.evaluation.figures import EvaluationMetrics, HorizonFigures
 from pyg_stock.report import formats as fmt
 from pyg_stock.report.calls import LEVEL, MIN_DAYS, Call
 from pyg_stock.report.page import Finding, Tone
 from pyg_stock.report.trading_verdict import place, trading_findings
 
-IMPLAUSIBLE_IC = 0.3
+MIN_VALUES = 12
+"""Scores made once a month are judged from this many months on."""
 
 Audit = Sequence[tuple[str, str, str]]
 
@@ -28,7 +31,12 @@ def judge(evaluation: Evaluation | None, backtests: Sequence[Backtest], audit: A
     findings: list[Finding] = []
     calls: list[Call] = []
     alarms = []
-    if evaluation:
+    if evaluation and evaluation.metrics["in_sample"]:
+        sentence = "The scores are in-sample, so there is no verdict on the signal."
+        calls.append(Call("Cannot tell", "unknown", sentence))
+        evidence = "The model was fitted on the days that it scores here."
+        findings.append(Finding("Is the signal real?", "Cannot tell", "unknown", evidence))
+    elif evaluation:
         metrics = evaluation.metrics
         call, horizon = _signal_call(metrics["horizons"])
         calls.append(call)
@@ -40,9 +48,8 @@ def judge(evaluation: Evaluation | None, backtests: Sequence[Backtest], audit: A
             then = "the same holds." if late == call else _lower(late.sentence)
             sentence = f"That is at a close nobody can trade; a day later, {then}"
             calls.append(late._replace(sentence=sentence))
-        best = max(np.nan_to_num([each["ic"] for each in metrics["horizons"].values()]))
-        if best > IMPLAUSIBLE_IC and not metrics["simulated"] and call.tone != "unknown":
-            alarms.append(f"An IC of {best:.2f} is too good to believe: look for a leak.")
+        if call.tone != "unknown" and (alarm := leak_alarm(metrics)):
+            alarms.append(alarm)
 
     trading, answers = trading_findings(backtests)
     calls += trading
@@ -78,9 +85,14 @@ def tiles(
             yield label, fmt.signed_percent(excess["mean"]), beside
 
 
-def _signal_call(horizons: dict[int, dict[str, Any]]) -> tuple[Call, int]:
+def can_be_judged(found: HorizonFigures) -> bool:
+    enough = found["span"] >= MIN_DAYS and found["days"] >= MIN_VALUES
+    return enough and bool(np.isfinite(found["ic_error"]))
+
+
+def _signal_call(horizons: dict[int, HorizonFigures]) -> tuple[Call, int]:
     """The call over all horizons, corrected for their number, and a horizon that shows it."""
-    spans = np.array([h for h, found in horizons.items() if found["days"] >= max(MIN_DAYS, 3 * h)])
+    spans = np.array([h for h, found in horizons.items() if can_be_judged(found)])
     if not len(spans):
         shortest = min(horizons)
         sentence = (
@@ -88,14 +100,13 @@ def _signal_call(horizons: dict[int, dict[str, Any]]) -> tuple[Call, int]:
         )
         return Call("Cannot tell", "unknown", sentence), shortest
 
-    def sign(figure: str, chance: str) -> np.ndarray:
-        clear = holm([horizons[h][chance] for h in spans]) < LEVEL
-        return np.where(clear, np.sign([horizons[h][figure] for h in spans]), 0)
+    def sign(means: list[float], chances: list[float]) -> np.ndarray:
+        return np.where(holm(chances) < LEVEL, np.sign(means), 0)
 
-    ic, edge = sign("ic", "p_value"), sign("edge", "edge_p_value")
-    locked = np.array(
-        [horizons[h]["tradable_ic"] < horizons[h]["tradable_ic_error"] for h in spans]
-    )
+    judged = [horizons[h] for h in spans]
+    ic = sign([each["ic"] for each in judged], [each["p_value"] for each in judged])
+    edge = sign([each["edge"] for each in judged], [each["edge_p_value"] for each in judged])
+    locked = np.array([each["tradable_ic"] < each["tradable_ic_error"] for each in judged])
     cases: list[tuple[np.ndarray, str, Tone, str]] = [
         ((ic > 0) & (edge > 0) & ~locked, "Yes", "good", "predict returns better than reversal"),
         ((ic > 0) & locked, "Not tradable", "bad", "predict only stocks that cannot be traded"),
@@ -115,22 +126,26 @@ def _signal_call(horizons: dict[int, dict[str, Any]]) -> tuple[Call, int]:
     ), spans[0]
 
 
-def _signal_findings(metrics: dict[str, Any], call: Call, horizon: int) -> Iterator[Finding]:
+def _signal_findings(metrics: EvaluationMetrics, call: Call, horizon: int) -> Iterator[Finding]:
     found = metrics["horizons"][horizon]
     evidence = _ic_evidence(metrics["horizons"], horizon)
-    for kind, words in (
-        ("tradable_ic", "Without stocks that are locked on the entry day"),
-        ("neutral_ic", "Net of industries and given exposures"),
+    reversal = found["reversal"]
+    for words, ours, theirs in (
+        (
+            "Without stocks that are locked on the entry day",
+            found["tradable_ic"],
+            reversal["tradable_ic"],
+        ),
+        ("Net of industries and given exposures", found["neutral_ic"], reversal["neutral_ic"]),
     ):
-        if np.isfinite(found[kind]):
-            ours, theirs = fmt.number(found[kind]), fmt.number(found["reversal"][kind])
-            evidence += f" {words} the IC is {ours} (reversal {theirs})."
+        if np.isfinite(ours):
+            evidence += f" {words} the IC is {fmt.number(ours)} (reversal {fmt.number(theirs)})."
     yield Finding("Is the signal real?", call.answer, call.tone, evidence)
     if trend := metrics.get("trend"):
         always = trend["always_up"]["accuracy"]
         skilled = trend["mcc"] > 2 * trend["mcc_error"]
         answer: tuple[str, Tone] = ("No evidence", "bad")
-        if metrics["horizons"][trend["horizon"]]["days"] < MIN_DAYS:
+        if not can_be_judged(metrics["horizons"][trend["horizon"]]):
             answer = ("Cannot tell", "unknown")
         elif skilled:
             useful = trend["accuracy"] > max(always, 1 - always)
@@ -144,7 +159,7 @@ def _signal_findings(metrics: dict[str, Any], call: Call, horizon: int) -> Itera
         )
 
 
-def _ic_evidence(horizons: dict[int, dict[str, Any]], horizon: int) -> str:
+def _ic_evidence(horizons: dict[int, HorizonFigures], horizon: int) -> str:
     found = horizons[horizon]
     if not found["days"]:
         return "No day has an IC: the scores do not vary between stocks."

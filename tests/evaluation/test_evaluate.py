@@ -208,7 +208,7 @@ def test_saved_files(evaluation, scores, market, tmp_path):
     assert daily[daily["horizon"] == 5]["ic"].mean() == pytest.approx(saved["horizons"]["5"]["ic"])
     assert len(list(tmp_path.glob("*.csv"))) == 7
     evaluate_scores(scores, market, detailed=False).save(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {"metrics.json", "daily_ic.csv"}
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"metrics.json", "daily_ic.csv"}
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """The exports, and agreement with the libraries that read them."""
 
+import pickle
 import socket
 
 import numpy as np
@@ -44,6 +45,26 @@ def test_qlib_file_is_indexed_by_signal_day_and_instrument(tmp_path):
     ]
     with pytest.raises(UserError, match="duplicate"):
         export_qlib(scores.assign(symbol="A"), tmp_path / "pred.pkl")
+
+
+def test_the_qlib_file_needs_only_what_every_pandas_has(market, tmp_path):
+    export_qlib(table(market, score=informed(market)), tmp_path / "pred.pkl")
+    needed = set()
+
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, name):
+            needed.add(name)
+            return super().find_class(module, name)
+
+    with (tmp_path / "pred.pkl").open("rb") as file:
+        assert Listing(file).load().index.is_monotonic_increasing
+    assert needed == {"DataFrame", "MultiIndex", "DatetimeIndex"}
+
+
+def test_scores_without_a_return_are_not_exported(market):
+    last = table(market, score=informed(market)).tail(5)
+    with pytest.raises(UserError, match="no score has a return yet"):
+        export_alphalens(last, market)
 
 
 @pytest.mark.parametrize("lag", [0, 1, 2])

@@ -40,12 +40,42 @@ def test_symbols_are_text_and_exchanges_may_be_spelt_either_way(market):
 
 
 def test_what_the_market_lacks_is_left_out_with_a_warning(market, scores):
-    scores.loc[0, "symbol"], scores.loc[1, "date"] = "OTHER", pd.Timestamp("2016-01-09")
-    scores.loc[2, "score"] = np.inf
-    with pytest.warns(DataWarning, match="OTHER|2016-01-09"):
+    scores.loc[0, "symbol"], scores.loc[1, "date"] = "OTHER", pd.Timestamp("2015-01-09")
+    scores.loc[2, "date"] = market.dates[-1] + pd.offsets.BDay()
+    with pytest.warns(DataWarning, match="OTHER|2015-01-09"):
         panel = ScorePanel.from_table(scores, market)
     assert len(panel.notes) == 2
     assert (~np.isnan(panel.values["score"])).sum() == len(scores) - 3
+
+
+def test_scores_of_a_day_without_trading_count_from_the_close_before(market):
+    friday = pd.Timestamp("2016-04-01")
+    row, sunday = market.dates.get_loc(friday), friday + pd.Timedelta(days=2)
+    scores = pd.DataFrame({"date": [sunday], "symbol": market.symbols[0], "score": 1.0})
+    for known in (market, market.between(end=friday)):
+        panel = ScorePanel.from_table(scores, known)
+        assert (panel.rows, panel.notes) == (slice(row, row + 1), ())
+    with pytest.warns(DataWarning, match="already scored close"):
+        panel = ScorePanel.from_table(
+            pd.concat([scores, scores.assign(date=friday, score=2)]), market
+        )
+    assert panel.values["score"][0, 0] == 2
+
+
+def test_boundless_scores_keep_their_place_and_spoil_no_other(market):
+    given = [-np.inf, -1e39, -1.0, 0.5, 2.0, 1e30, 1e39, np.inf]
+    scores = pd.DataFrame({"date": market.dates[5], "symbol": market.symbols[:8], "score": given})
+    with pytest.warns(DataWarning, match="in 5 rows"):
+        found = ScorePanel.from_table(scores, market).values["score"][0, :8]
+    assert (np.diff(found) > 0).all() and found[2:5].tolist() == given[2:5]
+    assert np.abs(found).max() < 2.01
+
+
+def test_in_sample_is_a_flag_and_no_score(market, scores):
+    assert not ScorePanel.from_table(scores.assign(in_sample=False), market).in_sample
+    with pytest.warns(DataWarning, match="1 of .* in-sample"):
+        panel = ScorePanel.from_table(scores.assign(in_sample=scores.index == 0), market)
+    assert panel.in_sample and list(panel.values) == ["score"]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +87,7 @@ def test_what_the_market_lacks_is_left_out_with_a_warning(market, scores):
         (lambda s: s.assign(symbol=s["symbol"].where(s.index > 0)), "have no symbol"),
         (lambda s: s.assign(date="3/4/2016"), "'3/4/2016'"),
         (lambda s: s.assign(score="high"), "numbers only"),
-        (lambda s: s.assign(score=np.nan), "finite score"),
+        (lambda s: s.assign(score=np.nan), "No row has a score"),
         (lambda s: s.drop(columns="score"), "no numeric column"),
         (lambda s: s.drop(columns="date"), "Found: symbol, score"),
         (lambda s: s[:0], "no rows"),

@@ -24,6 +24,14 @@ def test_noise_is_called_significant_about_once_in_twenty(days, overlap):
     assert all((each.p_value < 0.05) == (each.low > 0 or each.high < 0) for each in found)
 
 
+@pytest.mark.parametrize(("spacing", "overlap"), [(21, 1), (5, 4), (10, 2)])
+def test_values_overlap_as_far_as_their_real_spacing_says(spacing, overlap):
+    values = overlapping(np.random.default_rng(0), 40, overlap)
+    daily = np.full(40 * spacing, np.nan)
+    daily[::spacing] = values
+    assert estimate(daily, overlap=20) == pytest.approx(estimate(values, overlap))
+
+
 def test_too_few_days_give_a_mean_but_no_error():
     found = estimate(np.arange(59.0), overlap=20)
     assert found.mean == 29 and np.isnan([found.error, found.low, found.p_value]).all()

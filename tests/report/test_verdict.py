@@ -36,6 +36,19 @@ def test_the_signal(market, strength, days, answer, tone):
     assert (found.findings[0].answer, found.tone) == (answer, tone)
 
 
+def test_in_sample_scores_get_no_verdict(market):
+    scores = table(market, score_1=informed(market, strength=0.2)).assign(in_sample=True)
+    found = judge(evaluate_scores(scores, market, detailed=False), [], [])
+    assert found.tone == "unknown" and "in-sample" in found.headline
+
+
+def test_monthly_scores_are_judged_on_their_months():
+    market = simulate(60, 800).market
+    values = informed(market, horizon=20, strength=0.25)
+    values[np.arange(800) % 21 > 0] = np.nan
+    assert verdict(market, values, horizons=[20]).findings[0].answer == "Yes"
+
+
 def test_reversal_in_disguise_has_no_edge():
     market = simulate(200, 600).market
     close = market.adjusted()

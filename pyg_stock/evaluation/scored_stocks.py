@@ -13,8 +13,8 @@ from pyg_stock.evaluation.cross_section import only
 from pyg_stock.evaluation.scores import ScorePanel
 
 
-class Sample:
-    """Scores cut down to the stocks that have one, a bar and a place in the universe.
+class ScoredStocks:
+    """Scores cut down to the stocks that have one, a trade and a place in the universe.
 
     Every array is ``[len(dates), market.shape[1]]``.
 
@@ -28,15 +28,18 @@ class Sample:
         self, panel: ScorePanel, market: Market, lag: int, price: str | None, universe: str | None
     ) -> None:
         rows = panel.rows
-        counted = market.mask[rows] & market.universe(universe)[rows]
+        counted = market.traded[rows] & market.universe(universe)[rows] & market.is_stock
         counted &= np.logical_or.reduce([~np.isnan(values) for values in panel.values.values()])
         stocks = np.flatnonzero(counted.any(axis=0))
         if not len(stocks):
             member = f" and is in {universe}" if universe else ""
-            raise UserError(f"No scored stock has a bar in {market.name}{member} on its day.")
+            raise UserError(f"No scored stock trades in {market.name}{member} on its day.")
         self.panel, self.lag, self.price = panel, lag, label_price(market, lag, price)
         self.dates = market.dates[rows]
-        self.market = market.between(self.dates[0]).select(stocks)
+        # What a vanished stock pays depends on its last year.
+        self._lead = min(rows.start, market.periods_per_year)
+        self._history = market.between(market.dates[rows.start - self._lead]).select(stocks)
+        self.market = self._history.between(self.dates[0])
         self.scores = {
             name: only(values, counted).take(stocks, axis=1)
             for name, values in panel.values.items()
@@ -48,13 +51,14 @@ class Sample:
         return self.scores[self.panel.column(None, horizon)]
 
     def returns(self, horizons: Sequence[int]) -> dict[int, np.ndarray]:
-        labels = forward_returns(self.market, horizons, self.lag, self.price)
-        return {h: values[: len(self.dates)] for h, values in zip(horizons, labels, strict=True)}
+        labels = forward_returns(self._history, horizons, self.lag, self.price)
+        scored = slice(self._lead, self._lead + len(self.dates))
+        return {h: values[scored] for h, values in zip(horizons, labels, strict=True)}
 
     @cached_property
     def daily_returns(self) -> np.ndarray:
         """The one-day returns, which go on past ``dates`` to the end of the data."""
-        return next(forward_returns(self.market, [1], self.lag, self.price))
+        return next(forward_returns(self._history, [1], self.lag, self.price))[self._lead :]
 
     def reversal(self, horizon: int) -> np.ndarray:
         """Minus the last ``horizon`` days' return, for the scored stocks; 0 without the history."""

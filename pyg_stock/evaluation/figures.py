@@ -1,0 +1,85 @@
+"""The keys of an evaluation's ``metrics``, which are also those of its ``metrics.json``."""
+
+from typing import NotRequired, TypedDict
+
+
+class ICFigures(TypedDict):
+    """One predictor at one horizon. ``days`` have an IC, and they ``span`` this many in all."""
+
+    days: int
+    span: int
+    ic: float
+    ic_error: float
+    ic_low: float
+    ic_high: float
+    p_value: float
+    icir: float
+    rank_ic: float
+    rank_ic_error: float
+    rank_icir: float
+    tradable_ic: float
+    tradable_ic_error: float
+    neutral_ic: float
+    neutral_ic_error: float
+
+
+class HorizonFigures(ICFigures):
+    """The scores at one horizon, and their day-paired ``edge`` in IC over reversal."""
+
+    score: str
+    reversal: ICFigures
+    edge: float
+    edge_error: float
+    edge_low: float
+    edge_high: float
+    edge_p_value: float
+
+
+class CirrFigures(TypedDict):
+    top: int
+    model: float
+    reversal: float
+    equal_weight: float
+
+
+class CallFigures(TypedDict):
+    """How well the direction of returns was called."""
+
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+    mcc: float
+    auc: float
+    up_share: float
+
+
+class TrendFigures(CallFigures):
+    horizon: int
+    mcc_error: float
+    always_up: CallFigures
+
+
+class Headline(TypedDict):
+    """All that depends on the lag."""
+
+    horizons: dict[int, HorizonFigures]
+    cirr: CirrFigures
+    trend: NotRequired[TrendFigures]
+
+
+class EvaluationMetrics(Headline):
+    """``notes`` are about the scores; ``caveats`` add all else that casts doubt on the figures."""
+
+    start: str
+    end: str
+    days: int
+    stocks: float
+    lag: int
+    price: str
+    universe: str | None
+    simulated: bool
+    in_sample: bool
+    notes: list[str]
+    caveats: list[str]
+    lag_1: NotRequired[Headline]
