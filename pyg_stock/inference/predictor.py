@@ -15,9 +15,11 @@ from pyg_stock.data.graph.features import LOOKBACK
 from pyg_stock.data.splits import period_rows
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.evaluation.scores import default_column
+from pyg_stock.inference.devices import local_devices, on_device
 from pyg_stock.inference.run import Fitted
 from pyg_stock.inference.scoring import (
     count_nodes,
+    days_ahead,
     first_row_read,
     forecasts,
     score_days,
@@ -47,7 +49,7 @@ class FoldScorer:
     @property
     def mask(self) -> np.ndarray:
         """``[days, stocks]``: who gets a score."""
-        return self.panel.mask[self.days.start : self.days.stop].numpy()
+        return self.panel.mask[self.days.start : self.days.stop].cpu().numpy()
 
     def scores(self) -> pd.DataFrame:
         """The members' mean, as a table of scores."""
@@ -68,14 +70,15 @@ class Predictor:
         market: The given market with the run's own groups, and no exposures but the run's.
     """
 
-    def __init__(self, run: Fitted, market: Market) -> None:
+    def __init__(self, run: Fitted, market: Market, device: str = "cpu") -> None:
         self.run, self.settings = run, run.settings
+        self.device = local_devices(device)[0]
         self.market = _as_in_training(market, run)
         self._models: dict[int, list[nn.Module]] = {}
 
     def models(self, fold: int) -> list[nn.Module]:
         if fold not in self._models:
-            self._models[fold] = self.run.models(fold)
+            self._models[fold] = [model.to(self.device) for model in self.run.models(fold)]
         return self._models[fold]
 
     def by_fold(self, rows: range) -> list[tuple[int, range]]:
@@ -85,13 +88,13 @@ class Predictor:
         return [(fold, days) for fold, days in enumerate(map(range, bounds, bounds[1:])) if days]
 
     def tested(self) -> np.ndarray:
-        """The rows of the run's test days that have a stock to score, or else all such rows."""
+        """The rows with a stock to score: those of the test period, if the run has one here."""
         rows = np.flatnonzero(self._nodes)
         if not len(rows):
             self.require_nodes(range(self.market.shape[0]))
         period = self.market.rows(self.run.folds[0]["test"][0], self.run.folds[-1]["test"][1])
         within = rows[(period.start <= rows) & (rows < period.stop)]
-        return within if len(within) else rows
+        return within if len(within) > 1 else rows
 
     def last_tested(self, days: int) -> tuple[int, range]:
         """The latest of those rows that one fold scores, and that fold."""
@@ -115,7 +118,15 @@ class Predictor:
         trained[slot[slot >= 0]] = panel.symbols[slot >= 0]
         panel = panel.trained_on(list(trained), self._origin(fold) - first)
         days = range(rows.start - first, rows.stop - first)
-        return FoldScorer(models, self.settings, market, panel, days)
+        return FoldScorer(models, self.settings, market, on_device(panel, self.device), days)
+
+    @cached_property
+    def last_seen(self) -> pd.Timestamp:
+        """The last day whose prices the first fold learnt from. Scores up to it are in-sample."""
+        calendar, (_, validated) = self.run.market.dates, self.run.folds[0]["valid"]
+        model = self.models(len(self.run.folds) - 1)[0]
+        seen = calendar.searchsorted(validated) + days_ahead(model, self.settings)
+        return calendar[: seen + 1][-1]
 
     def days_needed(self, row: int) -> int:
         """How many days, up to and including ``row``, its score depends on."""
@@ -152,10 +163,10 @@ class Predictor:
         first = rows.start + int(np.argmax(nodes[rows.start : rows.stop] > 0))
         days = {row: f"{market.dates[row]:%Y-%m-%d}" for row in (first, last)}
         yield from market.notes
-        if days[first] <= (fitted := self._last_fitted_day()):
+        if market.dates[first] <= self.last_seen:
             yield (
-                f"Scores up to {fitted} are in-sample: the model was trained or validated on "
-                "those days or later ones. Do not judge it by them."
+                f"Scores up to {self.last_seen:%Y-%m-%d} are in-sample: the model was trained or "
+                "validated on those days or later ones. Do not judge it by them."
             )
         if self.lacks_history(first):
             yield (
@@ -178,12 +189,6 @@ class Predictor:
     @cached_property
     def _nodes(self) -> np.ndarray:
         return count_nodes(self.market, self.settings)
-
-    def _last_fitted_day(self) -> str:
-        """The last day whose prices the first fold's fit has seen, in its labels."""
-        calendar, (_, validated) = self.run.market.dates, self.run.folds[0]["valid"]
-        seen = calendar.searchsorted(validated) + self.settings.lag + max(self.settings.horizons)
-        return f"{calendar[: seen + 1][-1]:%Y-%m-%d}"
 
     def _origin(self, fold: int) -> int:
         """The row of the fold's first training day; negative if the market starts after it."""

@@ -21,7 +21,7 @@ TOLERANCE = 1e-3
 """The change, as a share of the day's spread of scores, that is put down to rounding."""
 
 
-def audit_run(run: Fitted, market: Market, cuts: int = CUTS) -> list[Check]:
+def audit_run(run: Fitted, market: Market, cuts: int = CUTS, device: str = "cpu") -> list[Check]:
     """Check that ``run`` uses no future, and that ``market`` holds none.
 
     Args:
@@ -29,7 +29,7 @@ def audit_run(run: Fitted, market: Market, cuts: int = CUTS) -> list[Check]:
     """
     if cuts < 1:
         raise UserError(f"An audit needs at least one cut, not {cuts}.")
-    predictor = Predictor(run, market)
+    predictor = Predictor(run, market, device)
     rng = np.random.default_rng(0)
     moves: dict[str, dict[pd.Timestamp, float]] = {"deleted": {}, "changed": {}, "saved": {}}
     for row in _cut_rows(predictor, cuts):
@@ -66,13 +66,15 @@ def _moves(predictor: Predictor, row: int, rng: np.random.Generator) -> Iterator
     block = range(max(row + 1 - half, 0), min(row + 1 + half, market.shape[0]))
 
     def first_members(variant: Market) -> pd.DataFrame:
-        scorer = Predictor(run, variant).scorer(fold, block, FUTURE_DAYS)
+        scorer = Predictor(run, variant, predictor.device).scorer(fold, block, FUTURE_DAYS)
         scores = replace(scorer, models=scorer.models[:1]).scores()
         return scores[scores["date"] <= day]
 
     whole = first_members(market)
     yield "changed", _move(whole, first_members(with_another_future(market, row, rng)))
-    past = Predictor(run, without_future(market, row)).scorer(fold, range(block.start, row + 1))
+    past = Predictor(run, without_future(market, row), predictor.device).scorer(
+        fold, range(block.start, row + 1)
+    )
     yield "deleted", _move(whole, replace(past, models=past.models[:1]).scores())
     if run.manifest.finished and len(saved := run.scores[run.scores["date"] == day]):
         live = replace(past, days=past.days[-1:]).scores()

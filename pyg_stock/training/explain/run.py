@@ -12,11 +12,16 @@ from pyg_stock.files import atomic_path
 from pyg_stock.inference.predictor import Predictor, requested_rows, requested_score
 from pyg_stock.inference.run import Fitted
 from pyg_stock.models import MSTNN, FactorGCL
+from pyg_stock.outputs import OutputFolder
 from pyg_stock.training.explain.attention import attention_tables
 from pyg_stock.training.explain.factors import factor_tables
 
 DEFAULT_DAYS, SUMMARY_DAYS = 250, 60
-LARGE_TABLES = ("parts", "hidden_exposures")
+FILES = (
+    *("parts.parquet", "hidden_exposures.parquet", "part_shares.csv", "factors.csv"),
+    *("factor_returns.csv", "top_stocks.csv", "industry_mix.csv", "attention.csv"),
+)
+"""Every file that an explanation may have."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,24 +45,35 @@ class Explanation:
 
     def save(self, folder: str | Path) -> None:
         """Write each table as CSV, or as Parquet if it has a row for each stock and day."""
+        with OutputFolder(folder, "explain", FILES) as output:
+            self.publish(output)
+
+    def publish(self, output: OutputFolder) -> None:
+        """:meth:`save` into a folder that the caller holds."""
         for name, table in self.tables.items():
-            if name in LARGE_TABLES:
-                with atomic_path(Path(folder) / f"{name}.parquet") as scratch:
+            if f"{name}.parquet" in FILES:
+                with atomic_path(output.stage / f"{name}.parquet") as scratch:
                     scratch.write_bytes(table.to_parquet(index=False))
             else:
-                write_csv(table, Path(folder) / f"{name}.csv")
+                write_csv(table, output.stage / f"{name}.csv")
+        output.publish()
 
 
 def explain_run(
-    run: Fitted, market: Market, dates: str | None = None, score: str | None = None
+    run: Fitted,
+    market: Market,
+    dates: str | None = None,
+    score: str | None = None,
+    device: str = "cpu",
 ) -> Explanation:
     """Explain a run of FactorGCL or MSTNN.
 
     Args:
         dates: ``START:END``, within what one fold scores. By default the last 250 test days.
         score: The score to split into parts; by default the one nearest to 10 days.
+        device: ``cpu``, ``cuda``, ``cuda:1``, or ``auto`` for CUDA where there is one.
     """
-    predictor = Predictor(run, market)
+    predictor = Predictor(run, market, device)
     if reason := _unexplainable(predictor):
         raise UserError(reason)
     rows = requested_rows(market, dates) if dates else predictor.last_tested(DEFAULT_DAYS)[1]

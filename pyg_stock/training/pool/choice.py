@@ -1,6 +1,5 @@
 """Choosing the devices, the number of workers and the executor."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,11 +7,11 @@ from typing import Any, Protocol
 
 import joblib
 import psutil
-import torch
 
 from pyg_stock.data import require_memory
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
+from pyg_stock.inference.devices import check_device_name, local_devices
 from pyg_stock.training.pool.cluster import ray_executor
 from pyg_stock.training.pool.processes import process_executor
 from pyg_stock.training.pool.schedule import Schedule
@@ -43,11 +42,10 @@ def start_executor(
     scratch: Path | None,
 ) -> Iterator[Executor]:
     """The executor for jobs of roughly ``costs`` seconds each. No worker outlives the block."""
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-        raise UserError(f"There is no device {device!r}. Choose auto, cpu, cuda or cuda:1.")
     if workers is not None and workers < 1:
         raise UserError(f"Need at least one worker, not {workers}.")
     if cluster:
+        check_device_name(device)
         with ray_executor(cluster, device, workers) as remote:
             yield remote
         return
@@ -59,20 +57,6 @@ def start_executor(
     require_memory(workers * _WORKER_BYTES, f"A pool of {workers} workers")
     with process_executor([devices[i % len(devices)] for i in range(workers)], scratch) as local:
         yield local
-
-
-def local_devices(device: str) -> list[str]:
-    """The devices of this machine that ``auto``, ``cpu``, ``cuda`` or ``cuda:1`` stands for."""
-    cards = [f"cuda:{i}" for i in range(0 if device == "cpu" else torch.cuda.device_count())]
-    if device in ("auto", "cpu"):
-        return cards or ["cpu"]
-    if chosen := [card for card in cards if device in ("cuda", card)]:
-        return chosen
-    found = f"only {', '.join(cards)}" if cards else "no GPU"
-    raise UserError(
-        f"Cannot use the device {device}: PyTorch {torch.__version__} finds {found}. "
-        "Use --device auto, or install a CUDA build of PyTorch."
-    )
 
 
 def _default_workers(devices: list[str], costs: Sequence[float]) -> int:

@@ -6,9 +6,9 @@ from typing import Any
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
+from pyg_stock.inference.devices import on_device
 from pyg_stock.training.pool.jobs import Done, Failed, Lost
 from pyg_stock.training.pool.schedule import Schedule, Ticket
-from pyg_stock.training.pool.serial import on_device
 from pyg_stock.training.pool.serialization import PanelParts, pack_job, run_packed
 
 _POLL_SECONDS = 0.25

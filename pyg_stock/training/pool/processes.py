@@ -24,10 +24,10 @@ from joblib.externals.loky.backend import get_context
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
+from pyg_stock.inference.devices import on_device
 from pyg_stock.training.folder import SCRATCH_PREFIX
 from pyg_stock.training.pool.jobs import Epoch, Event, Failed, Lost, Step
 from pyg_stock.training.pool.schedule import Schedule, Ticket
-from pyg_stock.training.pool.serial import on_device
 from pyg_stock.training.pool.serialization import PanelParts, pack_job, run_packed
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")

@@ -2,10 +2,8 @@
 
 from functools import partial
 
-import torch
-
 from pyg_stock.data.graph import Panel
-from pyg_stock.errors import UserError
+from pyg_stock.inference.devices import on_device
 from pyg_stock.training.pool.jobs import run_job
 from pyg_stock.training.pool.schedule import Schedule
 
@@ -24,13 +22,3 @@ class SerialExecutor:
             ticket, job, panel = taken
             send = partial(schedule.receive, ticket)
             send(run_job(job, panel, send))
-
-
-def on_device(panel: Panel, device: str) -> Panel:
-    try:
-        return panel.to(device)
-    except torch.OutOfMemoryError:
-        raise UserError(
-            f"The features do not fit in the memory of {device}. Use fewer workers, stocks or "
-            "dates, or --device cpu."
-        ) from None
