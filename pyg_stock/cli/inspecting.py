@@ -23,6 +23,9 @@ def inspect(data: Data) -> None:
     _contents(found)
     for layout in found.layouts:
         _layout(layout)
+    if any(layout.ignored for layout in found.layouts):
+        say("\nTo use a column of the prices as a feature, pass --feature NAME.")
+        say("It must have been known at each day's close.")
     for finding in found.findings:
         _finding(finding)
     if not found.usable:

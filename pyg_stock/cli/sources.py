@@ -16,9 +16,19 @@ from pyg_stock.errors import UserError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from pyg_stock.workflows.inputs import Unread
+    from pyg_stock.workflows.inputs import MarketSource
 
 _DATA, _SCORES, _BENCHMARK = "Reading DATA", "Reading SCORES", "Benchmark"
+_TABLES = "Tables beside DATA (these replace a market folder's own)"
+_SAME_NAMES = (
+    "industries",
+    "index_membership",
+    "exposures",
+    "features",
+    "st",
+    "shares",
+    "index_weights",
+)
 _WHAT = "A price file, a folder of one file a stock, a market folder or a Qlib folder."
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The --out of pyg-stock train.")]
@@ -26,6 +36,10 @@ RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The --out of pyg
 
 def _column(panel: str, example: str) -> Any:
     return option(f"Name a column, as in {example}. May be repeated.", panel, "OURS=THEIRS")
+
+
+def _table(columns: str) -> Any:
+    return option(columns, _TABLES, "FILE")
 
 
 def _date_format(panel: str) -> Any:
@@ -39,30 +53,40 @@ def _decimal(panel: str) -> Any:
 @dataclass(kw_only=True)
 class Data:
     data: Annotated[Path, typer.Argument(metavar="DATA", help=_WHAT)]
+    feature: Annotated[
+        list[str] | None,
+        option("Use a column as a feature; * is any text. May be repeated.", _DATA, "NAME"),
+    ] = None
     column: Annotated[list[str] | None, _column(_DATA, "close=Last")] = None
     date_format: Annotated[str | None, _date_format(_DATA)] = None
     decimal: Annotated[str | None, _decimal(_DATA)] = None
-    industries: Annotated[Path | None, option("symbol, industry, start, end.", _DATA, "FILE")] = (
-        None
-    )
-    index_membership: Annotated[
-        Path | None, option("symbol, index, start, end.", _DATA, "FILE")
+    industries: Annotated[Path | None, _table("symbol, industry, start, end.")] = None
+    index_membership: Annotated[Path | None, _table("symbol, index, start, end.")] = None
+    exposures: Annotated[Path | None, _table("date, symbol and prior factors.")] = None
+    features: Annotated[Path | None, _table("date, symbol and your own features.")] = None
+    st: Annotated[Path | None, _table("symbol, start, end: under special treatment.")] = None
+    shares: Annotated[Path | None, _table("date, symbol, float_shares.")] = None
+    index_weights: Annotated[Path | None, _table("date, index, symbol, weight.")] = None
+    relation: Annotated[
+        list[str] | None,
+        option("symbol and group, or symbol and other. May be repeated.", _TABLES, "[NAME=]FILE"),
     ] = None
-    exposures: Annotated[Path | None, option("date, symbol and prior factors.", _DATA, "FILE")] = (
-        None
-    )
 
     @property
     def keywords(self) -> dict[str, Any]:
-        tables = {
-            name: getattr(self, name) for name in ("industries", "index_membership", "exposures")
-        }
-        return _keywords("--", self.column, self.date_format, self.decimal) | given(**tables)
+        """The keywords of ``read_market``."""
+        same = given(**{name: getattr(self, name) for name in _SAME_NAMES})
+        relations = {}
+        for text in self.relation or ():
+            name, _, path = ("", "", text) if Path(text).exists() else text.rpartition("=")
+            relations[name or Path(path).name.partition(".")[0]] = Path(path)
+        lists = given(feature=self.feature or None, relations=relations or None)
+        return _keywords("--", self.column, self.date_format, self.decimal) | same | lists
 
-    def source(self) -> "Unread":
-        from pyg_stock.workflows.inputs import Unread
+    def source(self) -> "MarketSource":
+        from pyg_stock.workflows.inputs import MarketSource
 
-        return Unread(self.data, self.keywords)
+        return MarketSource(self.data, self.keywords)
 
 
 @dataclass(kw_only=True)

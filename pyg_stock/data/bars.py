@@ -10,6 +10,9 @@ import pandas as pd
 from pyg_stock.data.findings import Example
 from pyg_stock.data.limits import require_memory, require_within
 
+FEATURE = "feature "
+"""Precedes a feature's name among the values, so that it may be named like a field."""
+
 
 @dataclass(frozen=True, eq=False)
 class Bars:
@@ -63,7 +66,8 @@ class Bars:
 
     def to_frame(self) -> pd.DataFrame:
         keys = {"date": as_dates(self.day), "symbol": self.symbols.take(self.stock)}
-        return pd.DataFrame(keys | self.values, copy=False)
+        values = {name.removeprefix(FEATURE): column for name, column in self.values.items()}
+        return pd.DataFrame(keys | values, copy=False)
 
     def to_panels(self, what: str) -> tuple[pd.DatetimeIndex, pd.Index, dict[str, np.ndarray]]:
         """The dates, the symbols and a float32 ``[days, stocks]`` array for each of the values."""

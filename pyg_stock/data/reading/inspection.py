@@ -1,6 +1,7 @@
 """What reading makes of a source, without stopping at what it would refuse."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from pyg_stock.data.findings import Example, Finding, Log
 from pyg_stock.data.market import Market
 from pyg_stock.data.reading.folders import contents
 from pyg_stock.data.reading.markets import read_bars, to_market
-from pyg_stock.data.reading.options import Options
+from pyg_stock.data.reading.options import Names, Options
 from pyg_stock.data.reading.reader import Layout, Reader
 from pyg_stock.data.reading.side_tables import with_tables
 from pyg_stock.data.reading.sources import Source
@@ -65,14 +66,24 @@ def inspect_data(
     industries: Source | None = None,
     index_membership: Source | None = None,
     exposures: Source | None = None,
+    features: Source | None = None,
+    st: Source | None = None,
+    shares: Source | None = None,
+    index_weights: Source | None = None,
+    relations: dict[str, Source] | Source | None = None,
+    feature: Names = None,
     columns: dict[str, str] | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
 ) -> Inspection:
     """Make the checks of :func:`read_market`, with its arguments, and report instead of raising."""
     log = Log(strict=False)
-    reader = Reader(Options.of(columns, date_format, decimal), log)
-    given = {"industries": industries, "index_membership": index_membership, "exposures": exposures}
+    reader = Reader(Options.of(columns, date_format, decimal, feature), log)
+    given: dict[str, Any] = {
+        "industries": industries, "index_membership": index_membership, "exposures": exposures,
+        "features": features, "st": st, "shares": shares, "index_weights": index_weights,
+        "relations": relations,
+    }  # fmt: skip
     market = None
     try:
         found = contents(source)
@@ -85,7 +96,7 @@ def inspect_data(
         market = with_tables(market, found, given, reader)
         _warn_of_market(market, log)
         if "unreadable_file" not in log.findings:
-            reader.finish()
+            reader.finish([*market.features, *market.market_features])
     except UserError as error:
         if "unreadable_file" not in log.findings:
             log.add("unreadable", "refused", str(error))

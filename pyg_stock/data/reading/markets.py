@@ -1,5 +1,6 @@
 """The readers of prices and markets."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,11 @@ import pandas as pd
 
 from pyg_stock.data import checks
 from pyg_stock.data.adjustment import check_factor
-from pyg_stock.data.bars import Bars
+from pyg_stock.data.bars import FEATURE, Bars
 from pyg_stock.data.market import BAR_FIELDS, Market
 from pyg_stock.data.reading.folders import Contents, contents
 from pyg_stock.data.reading.merging import merge
-from pyg_stock.data.reading.options import Options
+from pyg_stock.data.reading.options import Names, Options
 from pyg_stock.data.reading.prices import VOCABULARY, PriceReader
 from pyg_stock.data.reading.qlib import qlib_parts
 from pyg_stock.data.reading.reader import Reader
@@ -25,6 +26,7 @@ from pyg_stock.errors import UserError
 def read_prices(
     source: Source,
     *,
+    feature: Names = None,
     columns: dict[str, str] | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
@@ -36,6 +38,7 @@ def read_prices(
     Args:
         source: A price file, a folder or zip archive of them, a market folder, a Qlib folder or
             a DataFrame.
+        feature: The columns to keep as features, such as ``["pb", "turn*"]``. No other is kept.
         columns: Our names to the file's, as in ``{"close": "Last"}``, for those not known by
             name. A name that is not one of our fields makes the column a feature.
         date_format: A ``strptime`` format, for dates that could be day-first or month-first.
@@ -49,13 +52,16 @@ def read_prices(
     Raises:
         UserError: If the data is unreadable, ambiguous or contradicts itself.
     """
-    reader = Reader(Options.of(columns, date_format, decimal))
+    reader = Reader(Options.of(columns, date_format, decimal, feature))
     bars = read_bars(contents(source), reader, np.float64)
-    reader.finish()
+    reader.finish([name.removeprefix(FEATURE) for name in bars.values if name.startswith(FEATURE)])
     reader.log.emit()
     if "vwap" in bars.values and np.isnan(bars.values["vwap"]).all():
         del bars.values["vwap"]
-    return bars.to_frame()
+    prices = bars.to_frame()
+    if isinstance(source, str | os.PathLike):
+        prices.attrs["path"] = os.fspath(source)  # So that no command writes over it.
+    return prices
 
 
 def read_market(
@@ -64,6 +70,12 @@ def read_market(
     industries: Source | None = None,
     index_membership: Source | None = None,
     exposures: Source | None = None,
+    features: Source | None = None,
+    st: Source | None = None,
+    shares: Source | None = None,
+    index_weights: Source | None = None,
+    relations: dict[str, Source] | Source | None = None,
+    feature: Names = None,
     columns: dict[str, str] | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
@@ -75,11 +87,16 @@ def read_market(
 
     Args:
         source: As for :func:`read_prices`. A market is passed through.
-        industries, index_membership, exposures: Files or DataFrames, which take the place of
-            the market folder's own.
+        industries, index_membership, exposures, features, st, shares, index_weights: Files or
+            DataFrames, which take the place of the market folder's own tables.
+        relations: Likewise: a table for each name, or a folder of them.
     """
-    reader = Reader(Options.of(columns, date_format, decimal))
-    given = {"industries": industries, "index_membership": index_membership, "exposures": exposures}
+    reader = Reader(Options.of(columns, date_format, decimal, feature))
+    given: dict[str, Any] = {
+        "industries": industries, "index_membership": index_membership, "exposures": exposures,
+        "features": features, "st": st, "shares": shares, "index_weights": index_weights,
+        "relations": relations,
+    }  # fmt: skip
     if isinstance(source, Market):
         return with_tables(source, Contents(source.name), given, reader)
     return _read_market(contents(source), given, reader)
@@ -95,10 +112,10 @@ def read_stock_files(
     return _read_market(found, {}, Reader(Options()))
 
 
-def _read_market(found: Contents, given: dict[str, Source | None], reader: Reader) -> Market:
+def _read_market(found: Contents, given: dict[str, Any], reader: Reader) -> Market:
     bars = checks.drop_thin_days(read_bars(found, reader, np.float32), reader.log)
     market = with_tables(to_market(bars, found), found, given, reader)
-    reader.finish()
+    reader.finish([*market.features, *market.market_features])
     return replace(market, notes=(*found.notes, *reader.log.notes()))
 
 
@@ -130,4 +147,5 @@ def to_market(bars: Bars, found: Contents) -> Market:
     dates, symbols, panels = bars.to_panels(found.name)
     fields: dict[str, Any] = {name: panels.pop(name) for name in BAR_FIELDS if name in panels}
     about: dict[str, Any] = {"name": found.name, "simulated": found.simulated}
-    return Market(dates, symbols, features=panels, **fields, **about)
+    features = {name.removeprefix(FEATURE): values for name, values in panels.items()}
+    return Market(dates, symbols, features=features, **fields, **about)

@@ -96,11 +96,6 @@ EXTRAS = """change, chg, change pct, pct change, pct chg, percent change, change
     dretwd, dretnd, adjprcnd, dsmvosd, dsmvtll, markettype, trdsta, tickvol, spread,
     currency, exchange, industry, sector, 涨跌, 涨跌幅, 涨幅, 振幅, 换手, 换手率,
     总市值, 流通市值, 总股本, 流通股本, 成交笔数, 成交次数, 持仓量, 序号, 行业, 変化率, 변동"""
-# Columns that tell the future would leak if they were taken for features.
-LABELS = re.compile(
-    r"(?:label|target|y)\d*d?$|.*(?:fwd|forward|future|next|tomorrow).*(?:ret|close|open|price)"
-    r"|ret.*(?:fwd|forward|future|next)|标签|未来|次日"
-)
 # Qlib and JoinQuant, which have these columns, have already multiplied prices by their "factor".
 FACTOR_APPLIED = "money, paused, high limit, instrument, change"
 SPANS = {

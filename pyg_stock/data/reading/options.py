@@ -1,11 +1,16 @@
 """What the user says about their files, and what the files say about each other."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeAlias
 
 import pandas as pd
 
 from pyg_stock.errors import UserError
+
+Names: TypeAlias = str | Iterable[str] | None
+"""One name or several, in each of which ``*`` stands for any text."""
 
 
 @dataclass(frozen=True)
@@ -15,13 +20,27 @@ class Options:
     columns: dict[str, str] = field(default_factory=dict)
     date_format: str | None = None
     decimal: str | None = None
+    features: tuple[str, ...] = ()
 
     @classmethod
     def of(
-        cls, columns: dict[str, str] | None, date_format: str | None, decimal: str | None
+        cls,
+        columns: dict[str, str] | None,
+        date_format: str | None,
+        decimal: str | None,
+        feature: Names = None,
     ) -> Self:
         named = {str(ours).strip(): str(theirs).strip() for ours, theirs in (columns or {}).items()}
-        return cls(named, date_format, decimal)
+        return cls(named, date_format, decimal, as_names(feature))
+
+    def feature_name(self, column: str, by_pattern: bool = True) -> str | None:
+        """What a column is called as a feature, or None if it was not asked for."""
+        for spell in (str, str.casefold):
+            for name in self.features:
+                if spell(name) == spell(column):
+                    return name
+        asked = by_pattern and any(fits(name, column) for name in self.features)
+        return column if asked else None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -36,6 +55,15 @@ class Options:
                 raise UserError(
                     f"{self.date_format!r} is not a date format. Write one like %d/%m/%Y."
                 )
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))
+
+
+def fits(pattern: str, name: str) -> bool:
+    """Whether ``name`` is ``pattern`` in any letter case. Only ``*`` is special, not brackets."""
+    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name, re.IGNORECASE))
 
 
 class AmbiguousError(UserError):

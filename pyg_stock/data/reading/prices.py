@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyg_stock.data.findings import Example
+from pyg_stock.data.bars import FEATURE
 from pyg_stock.data.market import BAR_FIELDS
 from pyg_stock.data.reading import names
 from pyg_stock.data.reading.date_text import NO_DATE, date_in_name
@@ -56,7 +56,7 @@ class PriceReader:
 
     def read(self, table: Table) -> Part:
         if table.header[:3] == PREDICTION_KEYS and all(
-            name.startswith(("score_", "prob_up")) for name in table.header[3:]
+            name.startswith(("score_", "prob_up", "in_sample")) for name in table.header[3:]
         ):
             raise NoTableError(f"{table.name} holds predictions. Give a file of prices.")
         columns = self.reader.options.columns
@@ -97,9 +97,8 @@ class PriceReader:
             if any(name in fields for fields in stocks.values())
         }
         first = {"date": date} | next(iter(stocks.values()))
-        self.reader.describe(
-            table, f"wide table of {plural(len(stocks), 'stock')}", first, standardise(values)
-        )
+        form = f"wide table of {plural(len(stocks), 'stock')}"
+        self.reader.describe(table, form, first, standardise(values), used)
         stock = np.arange(len(stocks), dtype=np.int32).repeat(len(rows))
         day, row = (np.tile(key[rows], len(stocks)) for key in (day, table.rows))
         values = {name: column.astype(self.dtype) for name, column in values.items()}
@@ -119,7 +118,7 @@ class PriceReader:
 
         numeric = {name: found[name] for name in NUMERIC if name in found}
         # Values that others are derived from keep their precision until then.
-        derives = found.keys() - {"date", "symbol", *BAR_FIELDS}
+        derives = "amount" in found or found.keys() - {"date", "symbol", *BAR_FIELDS}
         dtype = np.float64 if derives else self.dtype
         numbers = Numbers(table, [*numeric.values()], self.reader.options.decimal, dtype)
         leading, unreadable = numbers.read(numeric.pop(lead))
@@ -139,7 +138,7 @@ class PriceReader:
             self.reader.accept(table, position, unreadable, priced)
             values[name] = in_our_units(table.header[position], name, column)
         units = standardise(values)
-        values |= self._features(table, numbers, found, features, priced)
+        values |= self._features(table, numbers, features, found, priced)
 
         symbols, stock = row_symbols(table, found, priced)
         form = "long table" if len(symbols) > 1 else "one stock a file"
@@ -154,30 +153,32 @@ class PriceReader:
         self,
         table: Table,
         numbers: Numbers,
-        found: dict[str, int],
         named: dict[str, int],
+        found: dict[str, int],
         rows: np.ndarray,
     ) -> dict[str, np.ndarray]:
-        """The ``named`` features and the unknown numeric columns, which are added to ``found``."""
+        """The ``named`` features and those asked for by ``feature``, which join ``found``."""
         taken = {*found.values(), *named.values()}
-        unknown = [(n, at) for at, n in enumerate(table.header) if at not in taken and _is_own(n)]
+        # A pattern passes over the fields, but any column can be asked for by its own name.
+        columns = [(name, at, at not in taken) for at, name in enumerate(table.header)]
+        columns += [
+            (ours, found[ours], False) for ours in found.keys() & self.reader.options.columns
+        ]
+        asked = [
+            (name, position)
+            for column, position, free in columns
+            if (name := self.reader.options.feature_name(column, free and not is_unnamed(column)))
+            and name not in named
+        ]
         values: dict[str, np.ndarray] = {}
-        for name, position in (*named.items(), *unknown):
-            if name not in named and names.LABELS.match(plain(name)):
-                message = (
-                    "Columns that seem to tell the future are not used as features. To use one "
-                    "all the same, pass --column NAME=NAME."
-                )
-                self.reader.log.add(
-                    "label", "masked", message, 1, [Example(table.name, value=name)]
-                )
-                continue
+        for name, position in (*named.items(), *asked):
             column, unreadable = numbers.read(position)
-            if name in named or (rows & ~np.isnan(column)).sum() > (rows & unreadable).sum():
+            exact = name in named or name in self.reader.options.features
+            if exact or (rows & ~np.isnan(column)).sum() > (rows & unreadable).sum():
                 self.reader.accept(table, position, unreadable, rows)
-                if name in values:
+                if found.setdefault(FEATURE + name, position) != position:
                     raise UserError(f"{table.name} has two columns called {name!r}. Rename one.")
-                values[name], found[name] = column.astype(self.dtype), position
+                values[FEATURE + name] = column.astype(self.dtype)
         return values
 
     def _fields(self, table: Table, taken: set[int]) -> dict[str, int]:
@@ -211,11 +212,3 @@ def _leading_field(found: dict[str, int]) -> str | None:
     companion = not found.keys() & {"open", "high", "low", "volume"}
     order = ("close", "adj_close", *("adj_factor", "limit_up") * companion)
     return next((name for name in order if name in found), None)
-
-
-def _is_own(name: str) -> bool:
-    """Whether a column may be a feature of the user's, rather than something a vendor adds."""
-    key = plain(name)
-    extra = not key or key in ranks(names.EXTRAS) or key.startswith("rsvd")
-    field = known_as(name, VOCABULARY) and len(key) > 1
-    return not (is_unnamed(name) or name.isdecimal() or extra or field)

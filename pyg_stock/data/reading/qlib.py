@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pyg_stock.data.bars import FEATURE
 from pyg_stock.data.limits import require_memory, require_within
 from pyg_stock.data.reading.date_text import NO_DATE, read_cell
 from pyg_stock.data.reading.merging import Part
-from pyg_stock.data.reading.names import EXTRAS, PRICES, known_as, plain, ranks
+from pyg_stock.data.reading.names import PRICES, known_as, plain
+from pyg_stock.data.reading.prices import VOCABULARY
 from pyg_stock.data.reading.reader import Layout, Reader
 from pyg_stock.data.reading.typed import blaming
 from pyg_stock.data.reading.units import standardise
@@ -37,12 +39,14 @@ def qlib_parts(folder: Path, reader: Reader, dtype: type) -> list[Part]:
         theirs = file.name.removesuffix(".day.bin")
         known = known_as(theirs, PRICES)
         name = "applied_factor" if known == "factor" else known if known in _FIELDS else None
-        name = name if known or plain(theirs) in ranks(EXTRAS) else theirs
-        name = given.get(plain(theirs)) or (None if name in given.values() else name)
-        if name:
-            stocks.setdefault(file.parent, {})[name] = _series(file, len(calendar))
-            used[name] = theirs
-    reader.matched.update(used)
+        ours = given.get(plain(theirs))
+        name = ours if ours in VOCABULARY else None if name in given.values() else name
+        asked = None if ours in VOCABULARY else ours
+        asked = asked or reader.options.feature_name(theirs, by_pattern=name is None)
+        for key in filter(None, (name, asked and FEATURE + asked)):
+            stocks.setdefault(file.parent, {})[key] = _series(file, len(calendar))
+            used[key] = theirs
+    reader.matched.update(name.removeprefix(FEATURE) for name in used)
     parts, units = [], []
     for place, series in stocks.items():
         if "close" in series:
@@ -55,7 +59,9 @@ def qlib_parts(folder: Path, reader: Reader, dtype: type) -> list[Part]:
             parts.append(Part(str(place), [symbol], 0 * rows, calendar[rows], 0 * rows, values))
     if not parts:
         raise UserError(f"{folder / 'features'} holds no close.day.bin. Dump the daily data again.")
-    reader.layouts["qlib",] = Layout(str(folder), "Qlib folder", used, (), tuple(units), len(parts))
+    unused = sorted({file.name.removesuffix(".day.bin") for file in files} - {*used.values()})
+    layout = Layout(str(folder), "Qlib folder", used, tuple(unused), tuple(units), len(parts))
+    reader.layouts["qlib",] = layout
     return parts
 
 

@@ -1,7 +1,7 @@
 """What all readers share: finding the named columns of a table, and reading its keys and values."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -13,11 +13,11 @@ from pyg_stock.data.reading.date_text import LAST_DAY, NO_DATE
 from pyg_stock.data.reading.dates import distinct, read_dates
 from pyg_stock.data.reading.headers import Request
 from pyg_stock.data.reading.names import plain, ranks
-from pyg_stock.data.reading.options import AmbiguousError, Options
+from pyg_stock.data.reading.options import AmbiguousError, Options, fits
 from pyg_stock.data.reading.sources import File, tables
 from pyg_stock.data.reading.symbols import clean_text
 from pyg_stock.data.reading.table import NoTableError, Table
-from pyg_stock.errors import UserError
+from pyg_stock.errors import UserError, did_you_mean
 
 Result = TypeVar("Result")
 UNREADABLE_SHARE = 0.01
@@ -102,15 +102,15 @@ class Reader:
             found.setdefault("symbol", table.header.index("T"))  # As Polygon has it.
         for name, names in vocabulary.items():
             rank = ranks(names)
-            fits = [
+            known = [
                 (rank[key], position)
                 for position, key in enumerate(keys)
                 if key in rank and position not in found.values()
             ]
-            if name in found or not fits:
+            if name in found or not known:
                 continue
-            found[name] = first = min(fits)[1]
-            for other in (position for place, position in fits if place == min(fits)[0]):
+            found[name] = first = min(known)[1]
+            for other in (position for place, position in known if place == min(known)[0]):
                 if (
                     other != first
                     and distinct(table.column(other))[0] != (distinct(table.column(first))[0])
@@ -138,19 +138,27 @@ class Reader:
         self.matched.update(found)
         return found
 
-    def finish(self) -> None:
-        """Refuse a ``--column`` that fitted no table, rather than go on without it."""
+    def finish(self, features: Collection[str] = ()) -> None:
+        """Refuse an option that fitted nothing, given the ``features`` that were read."""
+        layouts = self.layouts.values()
+        seen = dict.fromkeys(n for lay in layouts for n in (*lay.ignored, *lay.columns.values()))
         for ours in sorted(self.options.columns.keys() - self.matched):
-            seen = [
-                n for lay in self.layouts.values() for n in (*lay.columns.values(), *lay.ignored)
-            ]
             raise UserError(
                 f"--column {ours}={self.options.columns[ours]} fits no column here. "
-                f"The columns are: {', '.join(list(dict.fromkeys(seen))[:20])}."
+                f"The columns are: {', '.join(list(seen)[:20])}."
             )
+        for asked in self.options.features:
+            if not any(fits(asked, name) for name in features):
+                nearest = did_you_mean(asked, list(dict.fromkeys([*features, *seen]))[:200])
+                raise UserError(f"--feature {asked} fits no column of numbers here. {nearest}")
 
     def describe(
-        self, table: Table, form: str, used: dict[str, int], units: Iterable[str] = ()
+        self,
+        table: Table,
+        form: str,
+        used: dict[str, int],
+        units: Iterable[str] = (),
+        also_used: Iterable[int] = (),
     ) -> None:
         """Record how a table was understood."""
         units = (*(f"{key}: {value}" for key, value in table.conventions.items()), *units)
@@ -159,11 +167,11 @@ class Reader:
             self.layouts[key] = replace(known, count=known.count + 1)
             return
         columns = {name: table.header[at] or f"column {at + 1}" for name, at in used.items()}
-        taken = set(used.values())
-        ignored = tuple(n for at, n in enumerate(table.header) if n and at not in taken)
-        self.layouts[key] = Layout(
-            table.name, form, columns, () if "wide" in form else ignored, units
+        taken = {*used.values(), *also_used}
+        ignored = tuple(
+            n for at, n in enumerate(table.header) if not (at in taken or is_unnamed(n))
         )
+        self.layouts[key] = Layout(table.name, form, columns, ignored, units)
 
     def days(self, table: Table, position: int, filled: np.ndarray) -> np.ndarray:
         """Each row's day, or ``NO_DATE`` for titles, totals and rows that are not ``filled``."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyg_stock.data import limits, read_market, read_prices
+from pyg_stock.data import inspect_data, limits, read_market, read_prices
 from pyg_stock.errors import DataWarning, UserError
 
 DATES = pd.bdate_range("2024-01-10", periods=5, name="Date")
@@ -116,10 +116,25 @@ def test_appended_and_overlapping_files_merge_by_date_and_symbol(write, tmp_path
     assert (list(market.symbols), market.adjusted().tolist()) == (["SH600519"], [[3], [5], [7]])
 
 
-def test_features_are_the_unknown_numeric_columns(write):
-    path = write("date,close,pe,Market Cap,Change %,note\n2024-01-02,1.5,(12.5),9,1%,x\n")
-    assert {name: v.item() for name, v in read_market(path).features.items()} == {"pe": -12.5}
-    assert list(read_market(path, columns={"size": "market cap"}).features) == ["size", "pe"]
+def test_a_column_is_a_feature_only_when_asked(write):
+    header = "date,close,pe,Market Cap,ret_lead1,turn [5],turn_20,note,volume"
+    path = write(f"{header}\n2024-01-02,1.5,(12.5),9,1%,5,20,x,7\n")
+
+    def features(**options):
+        return {name: v.item() for name, v in read_market(path, **options).features.items()}
+
+    assert features() == {}
+    assert {"pe", "ret_lead1"} <= set(inspect_data(path).layouts[0].ignored)
+    assert features(feature="PE") == {"PE": -12.5}
+    assert features(feature=["turn*", "turn [5]"]) == {"turn [5]": 5, "turn_20": 20}
+    assert not features(feature="*").keys() & {"date", "close", "note", "volume"}
+    assert features(feature="volume") == {"volume": 7}
+    assert features(columns={"size": "market cap"}, feature="size") == {"size": 9}
+    assert read_prices(path, feature="pe")["pe"].item() == -12.5
+    with pytest.raises(UserError, match=r"--feature turn20 fits no column.*mean turn_20"):
+        features(feature="turn20")
+    with pytest.raises(UserError, match="note is 'x', which is not a number"):
+        features(feature="note")
     with pytest.raises(UserError, match="Did you mean 'close'"):
         read_market(path, columns={"clsoe": "pe"})
     with pytest.raises(UserError, match="volume=Shares fits no column"):
@@ -132,13 +147,6 @@ def test_adjusted_prices_alone_serve_as_the_prices(header, write):
     assert prices.drop(columns="date").to_dict("records") == [
         {"symbol": "KO", "open": 2.5, "close": 1.5}
     ]
-
-
-def test_columns_that_tell_the_future_are_not_features(write):
-    path = write("date,close,label,next_day_return,forward_pe\n2024-01-02,1.5,1,0.1,12\n")
-    market = read_market(path)
-    assert (list(market.features), "tell the future" in market.notes[0]) == (["forward_pe"], True)
-    assert "label" in read_market(path, columns={"label": "label"}).features
 
 
 def test_files_without_a_header_take_column_numbers(write):
@@ -215,7 +223,7 @@ def test_a_panel_past_the_free_memory_is_refused_before_it_is_made():
     frame = pd.DataFrame({"date": dates[np.arange(count) % 50_000], "close": 1.0})
     frame = frame.assign(symbol=np.arange(count), **{f"f{k}": 1.0 for k in range(30)})
     with pytest.raises(UserError, match=r"190,000 stocks over 50,000 days, needs about .* GiB"):
-        read_market(frame)
+        read_market(frame, feature="f*")
 
 
 def test_qlib_folder(write, tmp_path):
@@ -235,6 +243,7 @@ def test_qlib_folder(write, tmp_path):
     np.testing.assert_array_equal(market.adjusted().T, [[np.nan, 7, 8], [20, np.nan, 22]])
     assert market.universe("csi300")[:, 1].tolist() == [False, True, True]
     assert not market.features
+    assert read_market(tmp_path, feature="ch*").features["change"][2, 1] == 10
     field("_qlib_prn", "close", 2, 7, 8)
     with pytest.raises(UserError, match=r"close\.day\.bin is damaged"):
         read_market(tmp_path)
@@ -256,7 +265,7 @@ def test_predictions_saved_among_the_prices_are_not_read(write, tmp_path):
 
 
 def test_a_market_is_float32_whatever_it_was_read_from():
-    market = assert_closes(LONG.assign(volume=7, pe=1.5))
+    market = assert_closes(LONG.assign(volume=7, pe=1.5), feature="pe")
     assert {v.dtype for v in (market.bars | market.features).values()} == {np.dtype("float32")}
 
 
@@ -268,4 +277,5 @@ def test_valid_utf_8_is_never_taken_for_another_encoding(write):
 def test_a_feature_is_one_feature_in_any_letter_case(write, tmp_path):
     write("date,close,pe\n2024-01-02,1.5,10\n", "A.csv")
     write("DATE,CLOSE,PE\n2024-01-02,2.5,20\n", "B.csv")
-    assert {k: v.tolist() for k, v in read_market(tmp_path).features.items()} == {"pe": [[10, 20]]}
+    features = read_market(tmp_path, feature="p*").features
+    assert {name: values.tolist() for name, values in features.items()} == {"pe": [[10, 20]]}
