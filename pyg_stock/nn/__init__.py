@@ -4,12 +4,14 @@ Stocks lie on axis -2, after any axes of days. A boolean ``mask`` names the stoc
 the others add nothing to any sum, whatever their features hold, and get zero. ``mask`` and
 ``batch`` may be given by position, which is how PyG's ``Sequential`` passes them.
 
-On a CPU, the sums over pairs and the GRU run in Numba kernels, compiled on first use and kept on
-disk. These routes have first derivatives only. Other devices and ``torch.compile`` take plain ones.
+A graph layer is defined by ``propagate`` over an index. It takes faster routes, such as dense
+products and CPU kernels, only while no override, hook, explainer or transform could tell.
 """
 
 from pyg_stock.nn import functional
-from pyg_stock.nn.contrast import TemporalResidualContrast, info_nce
+from pyg_stock.nn._info_nce import info_nce
+from pyg_stock.nn.bipartite_conv import HyperedgeToStockConv, StockToHyperedgeConv
+from pyg_stock.nn.contrast import TemporalResidualContrast
 from pyg_stock.nn.gru import GRU
 from pyg_stock.nn.hidden_beta_conv import HiddenBetaConv
 from pyg_stock.nn.masked_batch_norm import MaskedBatchNorm
@@ -23,10 +25,12 @@ from pyg_stock.nn.window_encoder import WindowEncoder
 __all__ = [
     "GRU",
     "HiddenBetaConv",
+    "HyperedgeToStockConv",
     "MaskedBatchNorm",
     "MultiScaleConv3d",
     "PriorBetaConv",
     "SoftHypergraphConv",
+    "StockToHyperedgeConv",
     "TemporalHyperedgeAttention",
     "TemporalHypergraphConv",
     "TemporalResidualContrast",

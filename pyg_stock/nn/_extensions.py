@@ -16,7 +16,7 @@ def extensions_serve(x: Tensor) -> bool:
     installed = (
         torch_geometric.typing.WITH_TORCH_SPARSE and torch_geometric.typing.WITH_TORCH_SCATTER
     )
-    if torch.compiler.is_compiling() or not installed:
+    if not installed:
         return False
     builds = torch.ops.torch_sparse, torch.ops.torch_scatter
     return x.is_cpu or (x.is_cuda and all(build.cuda_version() > 0 for build in builds))

@@ -4,15 +4,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from pyg_stock.nn._route import Route, choose_route, first_derivative
 from pyg_stock.nn._tensors import (
     at_least_float32,
     check_features,
+    exact_matmul,
     expand_mask,
-    finite_absent,
-    is_eager_cpu,
     resolve_batch,
+    sanitize_absent,
 )
 
 __all__ = ["center", "sinusoidal_encoding", "standardize"]
@@ -35,8 +35,8 @@ def center(
         batch: Each stock's batch entry, [N]. Every entry has its own statistics.
         batch_size: The number of entries. Passing it saves a GPU from reading it back.
     """
-    x, section = _cross_section(x, mask, batch, batch_size)
-    return section.center(x)
+    values, section = _cross_section(x, mask, batch, batch_size)
+    return section.center(values).to(x.dtype)
 
 
 def standardize(
@@ -49,11 +49,10 @@ def standardize(
 
     The variance is that of the population. The arguments are those of :func:`center`.
     """
-    x, section = _cross_section(x, mask, batch, batch_size)
-    if is_eager_cpu(x):
-        return _Standardize.apply(x, section)
-    centered = section.center(x)
-    return centered * (section.mean(centered.square()) + EPS).rsqrt()
+    values, section = _cross_section(x, mask, batch, batch_size)
+    if choose_route(x) is Route.CPU:
+        return _Standardize.apply(values, section)
+    return section.standardize(values).to(x.dtype)
 
 
 def sinusoidal_encoding(position: Tensor, channels: int) -> Tensor:
@@ -78,45 +77,49 @@ class _CrossSection:
 
     def _total(self, x: Tensor) -> Tensor:
         if self.batch is None:
-            return self.present.mT @ x
-        terms = at_least_float32(x * self.present)
+            return exact_matmul(self.present.mT, x)
+        terms = x * self.present
         total = terms.new_zeros(*x.shape[:-2], self.batch_size, x.size(-1))
         return total.index_add_(-2, self.batch, terms)
 
     def mean(self, x: Tensor) -> Tensor:
         """The mean that applies to each stock, in a shape that broadcasts against ``x``."""
         mean = self._total(x) / self.count
-        return mean if self.batch is None else mean.index_select(-2, self.batch).to(x.dtype)
+        return mean if self.batch is None else mean.index_select(-2, self.batch)
 
     def center(self, x: Tensor) -> Tensor:
         return (x - self.mean(x)).mul_(self.present)
+
+    def standardize(self, x: Tensor) -> Tensor:
+        centered = self.center(x)
+        return centered * (self.mean(centered.square()) + EPS).rsqrt()
 
 
 def _cross_section(
     x: Tensor, mask: Tensor | None, batch: Tensor | None, batch_size: int | None
 ) -> tuple[Tensor, _CrossSection]:
     check_features(x, x.size(-1))
-    mask = expand_mask(mask, x)
+    x, mask = at_least_float32(x), expand_mask(mask, x)
     present = x.new_ones(x.shape[:-1]) if mask is None else mask.to(x.dtype)
     section = _CrossSection(present.unsqueeze(-1), *resolve_batch(batch, batch_size, x))
-    return finite_absent(x, mask), section
+    return sanitize_absent(x, mask), section
 
 
 class _Standardize(torch.autograd.Function):
-    """Keeps only its result, and works in place on the way back."""
+    """Works in place, which a CPU's caches reward."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, section: _CrossSection) -> Tensor:
         out = section.center(x)
         scale = (section.mean(out * out) + EPS).rsqrt()
-        ctx.section = section
-        ctx.save_for_backward(out.mul_(scale), scale)
+        ctx.section, ctx.definition = section, section.standardize
+        ctx.save_for_backward(x, out.mul_(scale), scale)
         return out
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, None]:
-        (out, scale), section = ctx.saved_tensors, ctx.section
+    @first_derivative(inputs=1)
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor]:
+        (_, out, scale), section = ctx.saved_tensors, ctx.section
         d_x = d_out * out
         torch.addcmul(-scale * section.mean(d_out), out, -scale * section.mean(d_x), out=d_x)
-        return d_x.addcmul_(d_out, scale).mul_(section.present), None
+        return (d_x.addcmul_(d_out, scale).mul_(section.present),)

@@ -1,26 +1,32 @@
 """A GRU over days that skips a stock's absent days."""
 
 import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from pyg_stock.errors import UserError
+from pyg_stock.nn._lazy import LazyWidth, new_parameter
+from pyg_stock.nn._route import Route, choose_route
 from pyg_stock.nn._tensors import (
-    check_features,
     check_positive,
     count_last,
     expand_mask,
-    is_eager_cpu,
+    sanitize_absent,
     zero_absent,
 )
 
 PARAMETER_NAMES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 FUSED_FROM = 2**16
 """Days x stocks x width from which the compiled CPU kernels are worth loading."""
+SATURATION = 1e4
+"""A sum that opens a gate exactly, and fits float16."""
 
 
-class GRU(nn.Module):
+class GRU(LazyWidth):
     r"""The maths and parameter names of :class:`torch.nn.GRU`, tuned for many stocks on a CPU.
 
     .. math::
@@ -29,11 +35,11 @@ class GRU(nn.Module):
         h_t &= (1 - z) \odot n + z \odot h_{t-1}
 
     On a day that ``mask`` leaves out, a stock keeps its state and its output is zero. Large float32
-    inputs on a CPU run in fused kernels, which have first derivatives only. Numba compiles them on
-    their first use, in a few seconds, and keeps them on disk.
+    inputs on a CPU run in fused kernels. Numba compiles them on their first use, in a few
+    seconds, and keeps them on disk.
 
     Args:
-        in_channels: Features of a stock on a day.
+        in_channels: Features of a stock on a day, or -1 to take them from the first input.
         hidden_channels: Width of the state.
         num_layers: Stacked layers.
 
@@ -43,12 +49,12 @@ class GRU(nn.Module):
         - output: the top layer's states [T or last, N, hidden_channels], and the final ``state``
     """
 
+    bias_hh_l0: Tensor
+
     def __init__(self, in_channels: int, hidden_channels: int, num_layers: int = 1) -> None:
         super().__init__()
-        check_positive(
-            in_channels=in_channels, hidden_channels=hidden_channels, num_layers=num_layers
-        )
-        self.in_channels = in_channels
+        check_positive(hidden_channels=hidden_channels, num_layers=num_layers)
+        self._set_width(in_channels)
         self.hidden_channels = hidden_channels
         self.num_layers = num_layers
         gates = 3 * hidden_channels
@@ -56,13 +62,16 @@ class GRU(nn.Module):
             width = hidden_channels if layer else in_channels
             shapes = (gates, width), (gates, hidden_channels), (gates,), (gates,)
             for name, shape in zip(PARAMETER_NAMES, shapes, strict=True):
-                self.register_parameter(f"{name}_l{layer}", nn.Parameter(torch.empty(shape)))
+                self.register_parameter(f"{name}_l{layer}", new_parameter(*shape))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         bound = self.hidden_channels**-0.5
-        for parameter in self.parameters():
+        for parameter in self._sized(self.parameters()):
             nn.init.uniform_(parameter, -bound, bound)
+
+    def _lazy_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"weight_ih_l0": (3 * self.hidden_channels, self.in_channels)}
 
     def forward(
         self,
@@ -73,63 +82,76 @@ class GRU(nn.Module):
         last: int | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Run over the days of ``x``, returning the ``last`` days' outputs (all by default)."""
-        check_features(x, self.in_channels, "days, stocks")
+        self._check_width(x, "days, stocks")
         mask, last = expand_mask(mask, x), count_last(last, len(x))
         shape = (self.num_layers, x.size(1), self.hidden_channels)
         if state is None:
             state = x.new_zeros(shape)
         elif state.shape != shape:
             raise UserError(f"'state' must have shape {list(shape)}, but has {list(state.shape)}")
-        layers = [
-            [getattr(self, f"{name}_l{layer}") for name in PARAMETER_NAMES]
-            for layer in range(self.num_layers)
-        ]
+        route = choose_route(x)
         is_large = x.size(0) * x.size(1) * self.hidden_channels >= FUSED_FROM
-        is_float32 = x.dtype == state.dtype == layers[0][0].dtype == torch.float32
-        if is_eager_cpu(x) and is_large and is_float32:
-            from pyg_stock.nn._gru_cpu import fused_gru  # Only large inputs wait for Numba.
+        is_float32 = x.dtype == state.dtype == self.bias_hh_l0.dtype == torch.float32
+        run: Callable[..., tuple[Tensor, Tensor]]
+        if route is Route.CPU and is_large and is_float32:
+            from pyg_stock.nn._cpu.gru import fused_gru  # Only large inputs wait for Numba.
 
-            return fused_gru(x, state, mask, last, layers)
-        if mask is None and not torch.compiler.is_compiling():
-            return _whole_sequence(x, state, last, layers)
-        return _step_by_step(x, state, mask, last, layers)
+            run, x = partial(fused_gru, _step_by_step), sanitize_absent(x, mask)
+        else:
+            run = _whole_sequence if route >= Route.DEVICE else _step_by_step
+            x = zero_absent(x, mask)
+        finals = []
+        for layer, start in enumerate(state.unbind()):
+            weights = [getattr(self, f"{name}_l{layer}") for name in PARAMETER_NAMES]
+            x, final = run(x, start, mask, last if layer == len(state) - 1 else len(x), weights)
+            finals.append(final)
+        return x, torch.stack(finals)
 
     def __repr__(self) -> str:
         return f"GRU({self.in_channels}, {self.hidden_channels}, num_layers={self.num_layers})"
 
 
-def _whole_sequence(
-    x: Tensor, state: Tensor, last: int, layers: list[list[Tensor]]
+def _step_by_step(
+    x: Tensor, state: Tensor, mask: Tensor | None, last: int, weights: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
-    """The kernel behind ``nn.GRU``, which is cuDNN's on a GPU. It knows no mask."""
-    weights = [weight for layer in layers for weight in layer]
+    """The definition of one layer: its ``last`` outputs, and its final state."""
+    w_input, w_state, b_input, b_state = weights
+    states = []
+    for t, given in enumerate(linear(x, w_input, b_input).unbind()):
+        x_r, x_z, x_n = given.chunk(3, -1)
+        h_r, h_z, h_n = linear(state, w_state, b_state).chunk(3, -1)
+        r, z = (x_r + h_r).sigmoid(), (x_z + h_z).sigmoid()
+        new = (1 - z) * (x_n + r * h_n).tanh() + z * state
+        state = new if mask is None else torch.where(mask[t].unsqueeze(-1), new, state)
+        states.append(state)
+    return zero_absent(torch.stack(states[-last:]), None if mask is None else mask[-last:]), state
+
+
+def _whole_sequence(
+    x: Tensor, state: Tensor, mask: Tensor | None, last: int, weights: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The same by the kernel behind ``nn.GRU``, which is cuDNN's on a GPU and knows no mask.
+
+    So absence becomes one more feature, whose weights make r = 0, z = 1 and n = 0: the state stays.
+    """
+    w_input, w_state, b_input, b_state = weights
+    if mask is not None:
+        b_new = b_input.detach().chunk(3)[2]
+        shut = torch.full_like(b_new, SATURATION)
+        w_input = torch.cat([w_input, torch.cat([-shut, shut, -b_new]).unsqueeze(1)], 1)
+        x = torch.cat([x, (~mask).unsqueeze(-1).to(x.dtype)], -1)
     with warnings.catch_warnings():
         # cuDNN packs the weights on each call, which is nothing beside thousands of stocks.
         warnings.filterwarnings("ignore", "RNN module weights are not part")
-        out, state = torch.gru(
+        out, final = torch.gru(
             x,
-            state.contiguous(),
-            weights,
+            state.unsqueeze(0).contiguous(),
+            [w_input, w_state, b_input, b_state],
             has_biases=True,
-            num_layers=len(layers),
+            num_layers=1,
             dropout=0.0,
             train=torch.is_grad_enabled(),
             bidirectional=False,
             batch_first=False,
         )
-    return out[-last:], state
-
-
-def _step_by_step(
-    x: Tensor, state: Tensor, mask: Tensor | None, last: int, layers: list[list[Tensor]]
-) -> tuple[Tensor, Tensor]:
-    states, outputs = list(state.unbind()), []
-    for t, value in enumerate(zero_absent(x, mask).unbind()):
-        for level, weights in enumerate(layers):
-            value = torch.gru_cell(value, states[level], *weights)
-            if mask is not None:
-                value = torch.where(mask[t].unsqueeze(-1), value, states[level])
-            states[level] = value
-        outputs.append(value)
-    out = zero_absent(torch.stack(outputs[-last:]), None if mask is None else mask[-last:])
-    return out, torch.stack(states)
+    return zero_absent(out[-last:], None if mask is None else mask[-last:]), final[0]

@@ -1,19 +1,24 @@
 """FactorGCL's hidden beta."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, linear
 
 from pyg_stock.errors import UserError
-from pyg_stock.nn._pairs import Pairs
+from pyg_stock.nn._lazy import new_parameter
+from pyg_stock.nn._route import Route
 from pyg_stock.nn._tensors import (
-    check_features,
+    at_least_float32,
     check_positive,
     expand_mask,
-    finite_absent,
     resolve_batch,
+    sanitize_absent,
+    sum_dtype,
 )
-from pyg_stock.nn.soft_hypergraph_conv import SoftHypergraphConv, dense_is_faster
+from pyg_stock.nn.pairs import Pairs
+from pyg_stock.nn.soft_hypergraph_conv import SoftHypergraphConv, takes_dense
 
 
 class HiddenBetaConv(SoftHypergraphConv):
@@ -25,12 +30,14 @@ class HiddenBetaConv(SoftHypergraphConv):
 
     The rows of :math:`C` are ``prototypes``, one for each hidden factor. Gradients reach them
     through the exposures :math:`\beta` and through both degrees (see :class:`SoftHypergraphConv`).
+    Its pairs are not the edges of any graph that it is given, so PyG's explainers pass it by.
 
     Args:
-        in_channels: Features of a stock.
+        in_channels: Features of a stock, or -1 to take them from the first input.
         out_channels: Features of the result. :math:`\Theta^\top` is ``lin.weight``.
         num_factors: The number M of hidden factors.
         top_k: Keep only each stock's ``top_k`` strongest exposures, for a sparse hypergraph.
+        kwargs: Arguments of ``MessagePassing``, such as ``aggr``.
 
     Shapes:
         - input: ``x`` [..., N, in_channels], ``exposure`` [..., N, M], ``mask`` [..., N],
@@ -39,20 +46,30 @@ class HiddenBetaConv(SoftHypergraphConv):
     """
 
     def __init__(
-        self, in_channels: int, out_channels: int, num_factors: int, top_k: int | None = None
+        self,
+        in_channels: int,
+        out_channels: int,
+        num_factors: int,
+        top_k: int | None = None,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(in_channels, out_channels)
+        super().__init__(in_channels, out_channels, **kwargs)
         check_positive(num_factors=num_factors)
         if top_k is not None and not 1 <= top_k <= num_factors:
             raise UserError(f"'top_k' must be between 1 and {num_factors}, but is {top_k}")
         self.num_factors = num_factors
         self.top_k = top_k
-        self.prototypes = nn.Parameter(torch.empty(num_factors, in_channels))
+        self.explain = False
+        self.prototypes = new_parameter(num_factors, in_channels)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        nn.init.normal_(self.prototypes, std=self.in_channels**-0.5)
+        if self.in_channels != -1:
+            nn.init.normal_(self.prototypes, std=self.in_channels**-0.5)
+
+    def _lazy_shapes(self) -> dict[str, tuple[int, ...]]:
+        return super()._lazy_shapes() | {"prototypes": (self.num_factors, self.in_channels)}
 
     def forward(  # type: ignore[override]
         self,
@@ -71,49 +88,52 @@ class HiddenBetaConv(SoftHypergraphConv):
             exposure: Exposures to use instead of those of ``x``, as an earlier call returned them.
             return_exposure: Also return the exposures. They are zero for absent stocks.
         """
-        check_features(x, self.in_channels)
-        mask = expand_mask(mask, x)
+        self._check_width(x)
+        mask, route = expand_mask(mask, x), self._choose_route(x)
         batch, batch_size = resolve_batch(batch, batch_size, x)
-        x = finite_absent(x, mask)
+        x = sanitize_absent(x, mask, route)
         if exposure is not None:
             shape = (*x.shape[:-1], self.num_factors)
             if exposure.shape != shape:
                 raise UserError(
                     f"'exposure' must have shape {list(shape)}, but has {list(exposure.shape)}"
                 )
-            exposure = finite_absent(exposure, mask)
-            out = self._dense(x, exposure, exposure.abs(), mask, batch, batch_size)
+            exposure = sanitize_absent(exposure, mask, route)
+            beta = exposure.to(sum_dtype(x))
+            out = self._over_matrix(x, beta, beta.abs(), mask, batch, batch_size, route)
         elif self.top_k is None:
             exposure = linear(x, self.prototypes).sigmoid_()
-            out = self._dense(x, exposure, exposure, mask, batch, batch_size)
+            beta = at_least_float32(exposure)
+            out = self._over_matrix(x, beta, beta, mask, batch, batch_size, route)
         else:
-            out, exposure = self._strongest(x, self.top_k, mask, batch, batch_size)
+            out, exposure = self._strongest(x, self.top_k, mask, batch, batch_size, route)
         out = leaky_relu(out)
         if not return_exposure:
             return out
         return out, exposure if mask is None else exposure * mask.unsqueeze(-1).to(exposure.dtype)
 
     def _strongest(
-        self, x: Tensor, k: int, mask: Tensor | None, batch: Tensor | None, batch_size: int
+        self, x: Tensor, k: int, mask: Tensor | None, batch: Tensor | None, size: int, route: Route
     ) -> tuple[Tensor, Tensor]:
         """The convolution over each stock's ``k`` strongest exposures, and those exposures."""
-        logits = linear(x, self.prototypes)
+        logits, stocks = linear(x, self.prototypes), x.size(-2)
         weight, factor = logits.topk(k, sorted=False)
         weight = weight.sigmoid() if mask is None else weight.sigmoid() * mask.unsqueeze(-1)
-        exposure = torch.zeros_like(logits).scatter_(-1, factor, weight)
-        stocks = x.size(-2)
-        if dense_is_faster(stocks * k, stocks, self.num_factors):
-            return self._dense(x, exposure, exposure, None, batch, batch_size), exposure
+        exposure = weight.new_zeros(logits.shape).scatter_add_(-1, factor, weight)
+        if takes_dense(route, stocks * k, stocks * self.num_factors):
+            beta = at_least_float32(exposure)
+            return self._over_matrix(x, beta, beta, None, batch, size, route), exposure
 
-        # Each day has its own pairs, so the days become the parts of one hypergraph.
+        # Each day has its own pairs, so the days and batch entries are the parts of one hypergraph.
         days = x.shape[:-2].numel()
-        part = batch_size * torch.arange(days, device=x.device).view(*x.shape[:-2], 1)
+        part = size * torch.arange(days, device=x.device).view(*x.shape[:-2], 1)
         if batch is not None:
             part = part + batch
         edge = (factor + self.num_factors * part.unsqueeze(-1)).flatten()
         stock = torch.arange(len(edge), device=x.device) // k
-        pairs = Pairs(stock, edge, days * stocks, days * batch_size * self.num_factors)
-        out = self._sparse(x.flatten(0, -2), pairs, weight.flatten().to(x.dtype))
+        pairs = Pairs(stock, edge, days * stocks, days * size * self.num_factors)
+        weight = at_least_float32(weight).flatten()
+        out = self._over_pairs(x.flatten(0, -2), pairs, weight, None, 1, route)
         return out.view(*x.shape[:-1], self.out_channels), exposure
 
     def __repr__(self) -> str:

@@ -3,7 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from pyg_stock.nn._tensors import check_features, check_positive, expand_mask, zero_absent
+from pyg_stock.nn._tensors import (
+    at_least_float32,
+    check_features,
+    check_positive,
+    expand_mask,
+    zero_absent,
+)
 from pyg_stock.nn.functional import EPS
 
 MOMENTUM = 0.1
@@ -48,8 +54,8 @@ class MaskedBatchNorm(nn.Module):
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         check_features(x, self.channels, "..., rows")
         mask = expand_mask(mask, x)
-        rows = zero_absent(x, mask).flatten(0, -2)
-        present = rows.new_ones(len(rows), 1) if mask is None else mask.reshape(-1, 1).to(x.dtype)
+        rows = at_least_float32(zero_absent(x, mask)).flatten(0, -2)
+        present = rows.new_ones(len(rows), 1) if mask is None else mask.reshape(-1, 1).to(rows)
         if self.training:
             count = present.sum()
             mean = rows.sum(0) / count.clamp(min=1)
@@ -57,9 +63,9 @@ class MaskedBatchNorm(nn.Module):
             variance = centered.square().sum(0) / count.clamp(min=1)
             self._track(mean, variance, count)
         else:
-            centered, variance = rows - self.running_mean, self.running_var
+            centered, variance = rows - self.running_mean, at_least_float32(self.running_var)
         out = torch.addcmul(self.bias, centered, self.weight * (variance + EPS).rsqrt())
-        return (out * present).view(x.shape)
+        return (out * present).view(x.shape).to(x.dtype)
 
     @torch.no_grad()
     def _track(self, mean: Tensor, variance: Tensor, count: Tensor) -> None:

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from pyg_stock.errors import UserError
-from pyg_stock.nn._spmm import spmm, take
-from pyg_stock.nn._tensors import check_features, check_positive, count_last, is_eager_cpu
+from pyg_stock.nn._cpu.spmm import spmm
+from pyg_stock.nn._lazy import LazyWidth, new_parameter
+from pyg_stock.nn._route import Route, choose_route
+from pyg_stock.nn._tensors import check_positive, count_last, gather
 
 TODAY_NOISE = 0.01
 """Spread of the weights around "today only", so that a feature's channels can part ways."""
@@ -17,7 +19,7 @@ SPARSE_BELOW = 3
 BLOCK_DAYS = 64
 
 
-class MultiScaleConv3d(nn.Module):
+class MultiScaleConv3d(LazyWidth):
     r"""Filters each feature's history across years, months and days (MSTNN, IJCAI 2025).
 
     .. math::
@@ -29,7 +31,8 @@ class MultiScaleConv3d(nn.Module):
     ``weights[k]``, [in_channels * multiplier, a, b, c].
 
     Args:
-        in_channels: Features of a stock on a day. Each has its own filters.
+        in_channels: Features of a stock on a day, each with its own filters, or -1 to take them
+            from the first input.
         multiplier: Filters for each feature and kernel.
         cube: Years, months in a year and days in a month.
         kernels: Each kernel's extent in years, months and days.
@@ -53,27 +56,34 @@ class MultiScaleConv3d(nn.Module):
         init: Literal["xavier", "today"] = "xavier",
     ) -> None:
         super().__init__()
-        check_positive(in_channels=in_channels, multiplier=multiplier)
+        check_positive(multiplier=multiplier)
         if not kernels or not all(_fits(kernel, cube) for kernel in kernels):
             raise UserError(
                 f"'kernels' must be (years, months, days) that fit the cube {cube}, not {kernels}"
             )
         if init not in ("xavier", "today"):
             raise UserError(f"'init' must be 'xavier' or 'today', but is {init!r}")
-        self.in_channels = in_channels
+        self._set_width(in_channels)
         self.multiplier = multiplier
         self.cube = tuple(cube)
         self.kernels = tuple(tuple(kernel) for kernel in kernels)
         self.init = init
-        self.out_channels = len(kernels) * in_channels * multiplier
         self.history = max(self._lag(a - 1, b - 1, c - 1) for a, b, c in kernels)
         self.weights = nn.ParameterList(
-            torch.empty(in_channels * multiplier, *kernel) for kernel in kernels
+            new_parameter(in_channels * multiplier, *kernel) for kernel in kernels
         )
         self.reset_parameters()
 
+    @property
+    def out_channels(self) -> int:
+        return max(len(self.kernels) * self.in_channels * self.multiplier, -1)
+
+    def _lazy_shapes(self) -> dict[str, tuple[int, ...]]:
+        filters = self.in_channels * self.multiplier
+        return {f"weights.{k}": (filters, *kernel) for k, kernel in enumerate(self.kernels)}
+
     def reset_parameters(self) -> None:
-        for weight in self.weights:
+        for weight in self._sized(self.weights):
             if self.init == "today":
                 nn.init.normal_(weight, std=TODAY_NOISE)
                 weight.data[:, 0, 0, 0] += 1
@@ -83,15 +93,15 @@ class MultiScaleConv3d(nn.Module):
 
     def forward(self, x: Tensor, *, last: int | None = None) -> Tensor:
         """Filter ``x``, computing only the ``last`` days (all by default)."""
-        check_features(x, self.in_channels, "days, stocks")
-        last = count_last(last, len(x))
+        self._check_width(x, "days, stocks")
+        last, on_cpu = count_last(last, len(x)), choose_route(x) is Route.CPU
         series = x[-(last + self.history) :].permute(2, 0, 1).contiguous()
-        if not is_eager_cpu(x) or not series.sum().isfinite():  # On a CPU, looking is cheaper.
+        if not on_cpu or not series.sum().isfinite():  # On a CPU, looking is cheaper.
             series = series.nan_to_num(0, 0, 0)
         taps = [w.view(self.in_channels, self.multiplier, -1) for w in self.weights]
         lags = [self._lags(kernel, x.device) for kernel in self.kernels]
         scattered = self.history > SPARSE_BELOW * sum(map(len, lags))
-        apply = _filter_rows if scattered and is_eager_cpu(x) and x.numel() else _filter_banded
+        apply = _filter_rows if scattered and on_cpu and x.numel() else _filter_banded
         return apply(series, taps, lags, last, self.history)
 
     def _lags(self, kernel: Sequence[int], device: torch.device) -> Tensor:
@@ -150,9 +160,9 @@ def _filter_rows(
     for weights, lag in zip(taps, lags, strict=True):
         rows = today - lag
         day, tap = (rows >= 0).nonzero().t()
-        index = torch.stack([day, rows[day, tap]])
+        source = rows[day, tap]
         out += [
-            spmm(feature, weight, index, last).transpose(0, 1)
-            for feature, weight in zip(series.split(1), take(weights, tap), strict=True)
+            spmm(feature, weight, source, day, last).transpose(0, 1)
+            for feature, weight in zip(series.split(1), gather(weights, tap), strict=True)
         ]
     return torch.cat(out, 1).mT.contiguous()

@@ -1,8 +1,9 @@
 """FactorGCL's prior beta."""
 
 from torch import Tensor
-from torch.nn.functional import leaky_relu_
+from torch.nn.functional import leaky_relu
 
+from pyg_stock.nn._route import Route
 from pyg_stock.nn.soft_hypergraph_conv import SoftHypergraphConv
 
 
@@ -16,8 +17,9 @@ class PriorBetaConv(SoftHypergraphConv):
     exposures to them. See :class:`SoftHypergraphConv` for the degrees.
 
     Args:
-        in_channels: Features of a stock.
+        in_channels: Features of a stock, or -1 to take them from the first input.
         out_channels: Features of the result. :math:`\Theta^\top` is ``lin.weight``.
+        kwargs: Arguments of ``MessagePassing``, such as ``aggr``.
 
     Shapes:
         - input: ``x`` [..., N, in_channels], ``hyperedge_index`` [2, P], ``exposure`` [P] or
@@ -46,4 +48,5 @@ class PriorBetaConv(SoftHypergraphConv):
         out = super().forward(
             x, hyperedge_index, exposure, mask, batch, num_edges=num_edges, batch_size=batch_size
         )
-        return leaky_relu_(out)
+        # In place, unless a hook or an aggregation may have kept the messages' sum.
+        return leaky_relu(out, inplace=self._choose_route(x) is Route.CPU)

@@ -1,23 +1,25 @@
 """The hypergraph operator behind FactorGCL's prior and hidden beta."""
 
+from typing import Any
+
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import one_hot
+from torch import Tensor
 from torch_geometric.typing import SparseTensor
 
 from pyg_stock.errors import UserError
-from pyg_stock.nn._pairs import PairPassing, Pairs
-from pyg_stock.nn._spmm import add_up, take
+from pyg_stock.nn._passing import HypergraphPassing
+from pyg_stock.nn._route import Route
 from pyg_stock.nn._tensors import (
+    at_least_float32,
     broadcasts_to,
-    check_features,
-    check_positive,
+    exact_matmul,
     expand_mask,
-    finite_absent,
     inverse_power,
-    is_eager_cpu,
     resolve_batch,
+    sanitize_absent,
+    sum_dtype,
 )
+from pyg_stock.nn.pairs import Pairs
 
 DENSE_SHARE = 1 / 8
 """Thin matrix products overtake sparse sums once this share of the incidence is filled ..."""
@@ -25,11 +27,11 @@ DENSE_PAIRS = 4096
 """... and there are enough pairs for the route to matter."""
 
 
-def dense_is_faster(num_pairs: int, num_stocks: int, num_edges: int) -> bool:
-    return num_pairs >= max(DENSE_PAIRS, DENSE_SHARE * num_stocks * num_edges)
+def takes_dense(route: Route, num_pairs: int, num_cells: int) -> bool:
+    return route > Route.PLAIN and num_pairs >= max(DENSE_PAIRS, DENSE_SHARE * num_cells)
 
 
-class SoftHypergraphConv(PairPassing):
+class SoftHypergraphConv(HypergraphPassing):
     r"""Hypergraph convolution for an incidence with real, differentiable entries.
 
     .. math::
@@ -41,12 +43,13 @@ class SoftHypergraphConv(PairPassing):
     equation 1 of "FactorGCL: A Hypergraph-Based Factor Model with Temporal Residual Contrastive
     Learning for Stock Returns Prediction" (AAAI 2025), without its activation.
 
-    No N x N matrix is built: a well-filled incidence takes two thin matrix products, and a sparse
-    one two rounds of message passing.
+    No N x N matrix is built. The layer is two rounds of message passing, to the hyperedges and
+    back, for which a well-filled incidence takes two thin matrix products.
 
     Args:
-        in_channels: Features of a stock.
+        in_channels: Features of a stock, or -1 to take them from the first input.
         out_channels: Features of the result. :math:`\Theta^\top` is ``lin.weight``.
+        kwargs: Arguments of ``MessagePassing``, such as ``aggr``.
 
     Shapes:
         - input: ``x`` [..., N, in_channels]; ``incidence`` as a dense [..., N, E] tensor, a sparse
@@ -55,16 +58,8 @@ class SoftHypergraphConv(PairPassing):
         - output: [..., N, out_channels]
     """
 
-    def __init__(self, in_channels: int, out_channels: int) -> None:
-        super().__init__()
-        check_positive(in_channels=in_channels, out_channels=out_channels)
-        self.in_channels = in_channels
-        self.out_channels = out_channels
-        self.lin = nn.Linear(in_channels, out_channels, bias=False)
-
-    def reset_parameters(self) -> None:
-        super().reset_parameters()
-        self.lin.reset_parameters()
+    def __init__(self, in_channels: int, out_channels: int, **kwargs: Any) -> None:
+        super().__init__(in_channels, out_channels, 1, **kwargs)
 
     def forward(
         self,
@@ -89,55 +84,49 @@ class SoftHypergraphConv(PairPassing):
             hyperedge_weight: The diagonal of :math:`W`. One by default.
             num_edges, batch_size: The counts. Passing them saves a GPU from reading them back.
         """
-        check_features(x, self.in_channels)
-        mask = expand_mask(mask, x)
+        self._check_width(x)
+        mask, route = expand_mask(mask, x), self._choose_route(x)
         batch, batch_size = resolve_batch(batch, batch_size, x)
-        x = finite_absent(x, mask)
-        if _is_index(incidence):
-            pairs = Pairs.from_index(incidence, x, num_edges)
-        else:
+        x, rest = sanitize_absent(x, mask, route), (batch, batch_size, route, hyperedge_weight)
+        if not _is_index(incidence):
             _check_matrix(incidence, weight, x)
             if isinstance(incidence, Tensor) and incidence.layout == torch.strided:
                 _check_hyperedge_weight(hyperedge_weight, incidence.size(-1))
-                matrix = incidence.to(x.dtype).expand(*x.shape[:-1], -1)
-                matrix = finite_absent(matrix, mask)
-                return self._dense(
-                    x, matrix, matrix.abs(), mask, batch, batch_size, hyperedge_weight
-                )
-            pairs, weight = _read_sparse(incidence)
-            pairs.checked(x)
+                matrix = incidence.to(sum_dtype(x)).expand(*x.shape[:-1], -1)
+                matrix = sanitize_absent(matrix, mask, route)
+                return self._over_matrix(x, matrix, matrix.abs(), mask, *rest)
+            incidence, weight, num_edges = _read_sparse(incidence)
 
+        pairs = Pairs.from_index(incidence, x.size(-2), num_edges)
         _check_hyperedge_weight(hyperedge_weight, pairs.num_edges)
-        if weight is None:
-            weight = x.new_ones(pairs.stock.shape)
-        else:
-            pairs.check_values(weight, x, "weight")
-            weight = weight.to(x.dtype)
-        if mask is not None:
-            weight = torch.where(take(mask, pairs.stock), weight, 0)
-        if dense_is_faster(len(pairs.stock), pairs.num_stocks, pairs.num_edges):
-            matrix, size = (_densify(pairs, values, x) for values in (weight, weight.abs()))
-            return self._dense(x, matrix, size, None, batch, batch_size, hyperedge_weight)
-        if batch is not None and not (is_eager_cpu(x) and pairs.is_separate(batch)):
+        weight = pairs.weights(weight, x, mask, "weight")
+        if takes_dense(route, len(pairs.stock), pairs.num_stocks * pairs.num_edges):
+            matrix, size = pairs.to_matrix(weight), pairs.to_matrix(weight.abs())
+            return self._over_matrix(x, matrix, size, None, *rest)
+        return self._over_pairs(x, pairs, weight, *rest)
+
+    def _over_pairs(
+        self,
+        x: Tensor,
+        pairs: Pairs,
+        weight: Tensor,
+        batch: Tensor | None,
+        batch_size: int,
+        route: Route,
+        hyperedge_weight: Tensor | None = None,
+    ) -> Tensor:
+        """The definition."""
+        if batch is not None and not (route is Route.CPU and pairs.is_separate(batch)):
             pairs = pairs.separate(batch, batch_size)
             if hyperedge_weight is not None:
                 hyperedge_weight = hyperedge_weight.repeat(batch_size)
-        return self._sparse(x, pairs, weight, hyperedge_weight)
-
-    def _sparse(
-        self, x: Tensor, pairs: Pairs, weight: Tensor, hyperedge_weight: Tensor | None = None
-    ) -> Tensor:
-        size = weight.abs()
-        edge_scale = inverse_power(add_up(size, pairs.edge, pairs.num_edges))
         if hyperedge_weight is not None:
-            edge_scale = edge_scale * hyperedge_weight
-            size = size * hyperedge_weight.abs()[pairs.edge]
-        stock_scale = inverse_power(add_up(size, pairs.stock, pairs.num_stocks), 0.5)
-        weight = weight * take(stock_scale, pairs.stock)
-        e = self.to_edges(x, pairs, weight * take(edge_scale, pairs.edge))
-        return self.to_stocks(self.lin(e), pairs, weight)
+            hyperedge_weight = hyperedge_weight.to(weight.dtype)
+        inward, outward = pairs.normalize(weight, hyperedge_weight)
+        e = self.lin(self._to_edges(x, pairs, inward, route).to(x.dtype))
+        return self._to_stocks(e, pairs, outward, route).to(e.dtype)
 
-    def _dense(
+    def _over_matrix(
         self,
         x: Tensor,
         matrix: Tensor,
@@ -145,33 +134,40 @@ class SoftHypergraphConv(PairPassing):
         mask: Tensor | None,
         batch: Tensor | None,
         batch_size: int,
+        route: Route,
         hyperedge_weight: Tensor | None = None,
     ) -> Tensor:
-        """Two thin products. ``size`` is the absolute value of ``matrix`` [..., N, E]."""
-        degree = size.sum(-1) if hyperedge_weight is None else size @ hyperedge_weight.abs()
-        present = x.new_ones(x.shape[:-1]) if mask is None else mask.to(x.dtype)
-        scaled = matrix * (inverse_power(degree, 0.5) * present).unsqueeze(-1)
+        """The same in two thin products. ``size`` is the absolute value of ``matrix``."""
+        if route is Route.PLAIN:
+            pairs = Pairs.of_matrix(matrix)
+            weight = pairs.weights(matrix.flatten(-2), x, mask, "incidence")
+            return self._over_pairs(x, pairs, weight, batch, batch_size, route, hyperedge_weight)
 
-        def convolve(x: Tensor, scaled: Tensor, size: Tensor, present: Tensor) -> Tensor:
-            edge_scale = inverse_power(present.mT @ size)
+        def convolve(x: Tensor, scaled: Tensor, size: Tensor, own: Tensor | None = None) -> Tensor:
+            degree = size.sum(-2, keepdim=True) if own is None else exact_matmul(own.mT, size)
+            edge_scale = inverse_power(degree)
             if hyperedge_weight is not None:
-                edge_scale = edge_scale * hyperedge_weight
-            return scaled @ self.lin((scaled.mT @ x) * edge_scale.mT)
+                edge_scale = edge_scale * hyperedge_weight.to(degree.dtype)
+            e = exact_matmul(scaled.mT, at_least_float32(x)) * edge_scale.mT
+            e = self.lin(e.to(x.dtype))
+            return exact_matmul(scaled, at_least_float32(e)).to(e.dtype)
 
-        parts = x, scaled, size, present.unsqueeze(-1)
+        weighted = size if hyperedge_weight is None else size * hyperedge_weight.abs().to(size)
+        scale = inverse_power(weighted.sum(-1, keepdim=True), 0.5)
+        present = [] if mask is None else [mask.unsqueeze(-1).to(size.dtype)]
+        parts = x, matrix * (scale * present[0] if present else scale), size, *present
         if batch is None:
             return convolve(*parts)
-        if is_eager_cpu(x):
+        if route is Route.CPU:
             order, counts = batch.argsort(stable=True), batch.bincount().tolist()
-            entries = zip(
-                *(p.index_select(-2, order).split(counts, -2) for p in parts), strict=True
-            )
-            out = torch.cat([convolve(*entry) for entry in entries], -2)
+            pieces = (part.index_select(-2, order).split(counts, -2) for part in parts)
+            out = torch.cat([convolve(*entry) for entry in zip(*pieces, strict=True)], -2)
             return torch.empty_like(out).index_copy(-2, order, out)
         # Fixed shapes: every entry sees all stocks, with those of the others weighted by zero.
-        own = one_hot(batch, batch_size).t().unsqueeze(-1).to(x.dtype)
-        x, scaled, size, present = (part.unsqueeze(-3) for part in parts)
-        return convolve(x, scaled * own, size, present * own).sum(-3)
+        entries = torch.arange(batch_size, device=x.device).view(-1, 1, 1)
+        own = (batch.unsqueeze(-1) == entries).to(size.dtype)
+        x, scaled, size, *present = (part.unsqueeze(-3) for part in parts)
+        return convolve(x, scaled * own, size, own * present[0] if present else own).sum(-3)
 
 
 def _is_index(incidence: Tensor | SparseTensor) -> bool:
@@ -201,18 +197,12 @@ def _check_hyperedge_weight(hyperedge_weight: Tensor | None, num_edges: int) -> 
         )
 
 
-def _read_sparse(incidence: Tensor | SparseTensor) -> tuple[Pairs, Tensor | None]:
+def _read_sparse(incidence: Tensor | SparseTensor) -> tuple[Tensor, Tensor | None, int]:
+    """The index, the weights and the number of hyperedges."""
     if not isinstance(incidence, Tensor):
         stock, edge, weight = incidence.coo()
-        return Pairs(stock, edge, *incidence.sparse_sizes()), weight
+        return torch.stack([stock, edge]), weight, incidence.size(1)
     if incidence.dim() != 2:
         raise UserError("A sparse 'incidence' must be 2-D. Give an index and a weight for each day")
     matrix = incidence.to_sparse_coo().coalesce()
-    stock, edge = matrix.indices()
-    return Pairs(stock, edge, matrix.size(0), matrix.size(1)), matrix.values()
-
-
-def _densify(pairs: Pairs, values: Tensor, x: Tensor) -> Tensor:
-    cell = pairs.stock * pairs.num_edges + pairs.edge
-    matrix = add_up(values, cell, pairs.num_stocks * pairs.num_edges)
-    return matrix.unflatten(-1, (pairs.num_stocks, pairs.num_edges)).expand(*x.shape[:-1], -1)
+    return matrix.indices(), matrix.values(), matrix.size(1)

@@ -12,7 +12,8 @@ from pyg_stock.nn._tensors import (
     check_positive,
     count_last,
     expand_mask,
-    finite_absent,
+    sanitize_absent,
+    sum_dtype,
 )
 from pyg_stock.nn.functional import sinusoidal_encoding
 
@@ -73,7 +74,7 @@ class TemporalHyperedgeAttention(nn.Module):
         check_features(e, self.channels, "days, ...", name="e")
         mask, last = expand_mask(mask, e), count_last(last, len(e))
         shape = (last, *e.shape[1:-1])
-        values = finite_absent(e, mask).reshape(len(e), -1, self.channels)
+        values = sanitize_absent(e, mask).reshape(len(e), -1, self.channels)
         present = e.new_ones(values.shape[:2]) if mask is None else mask.reshape(len(e), -1).to(e)
         if self.encoding == "absolute":
             if day is None or day.shape != (len(e),):
@@ -97,8 +98,8 @@ class TemporalHyperedgeAttention(nn.Module):
         return (out, join([part[1] for part in parts])) if return_attention else out
 
     def _encode(self, position: Tensor, like: Tensor) -> Tensor:
-        exact = torch.promote_types(like.dtype, torch.float32)
-        return sinusoidal_encoding(position.to(like.device, exact), self.channels).to(like.dtype)
+        position = position.to(like.device, sum_dtype(like))
+        return sinusoidal_encoding(position, self.channels).to(like.dtype)
 
     def _attend(self, values: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """The result and the attention of each day that has a whole window in ``values``."""

@@ -1,25 +1,28 @@
 """MSTNN's temporal hypergraph attention."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, leaky_relu
 
 from pyg_stock.errors import UserError
-from pyg_stock.nn._pairs import PairPassing, Pairs
-from pyg_stock.nn._spmm import add_up, take
+from pyg_stock.nn._passing import HypergraphPassing
+from pyg_stock.nn._route import Route
 from pyg_stock.nn._tensors import (
-    check_features,
-    check_positive,
+    at_least_float32,
     count_last,
     expand_mask,
-    finite_absent,
-    is_eager_cpu,
+    gather,
     resolve_batch,
+    sanitize_absent,
+    scatter_sum,
 )
+from pyg_stock.nn.pairs import Pairs
 from pyg_stock.nn.temporal_hyperedge_attention import Encoding, TemporalHyperedgeAttention
 
 
-class TemporalHypergraphConv(PairPassing):
+class TemporalHypergraphConv(HypergraphPassing):
     r"""Attention from stocks to hyperedges, through time, and back to the stocks.
 
     From "Multi-Scale Temporal Neural Network for Stock Trend Prediction Enhanced by Temporal
@@ -35,14 +38,17 @@ class TemporalHypergraphConv(PairPassing):
 
     :math:`\bar z_j` is the mean over the hyperedge's members. Heads are averaged. A stock that is
     absent or in no hyperedge gets zero, and a hyperedge's days without members are not attended.
+    Both :math:`\alpha` come from ``edge_update``. :math:`\Theta` is applied after the sums over
+    stocks, so their messages carry :math:`x_k`.
 
     Args:
-        in_channels: Features of a stock on a day.
+        in_channels: Features of a stock on a day, or -1 to take them from the first input.
         out_channels: Width of a head, and of the result.
         heads: Attention heads. They share the weights of the attention through time.
         window, encoding: See :class:`TemporalHyperedgeAttention`.
         temporal: Whether to attend through time. If not, :math:`f_j = e_j`.
         dropout: The share of the :math:`\alpha_{jk}` that training drops.
+        kwargs: Arguments of ``MessagePassing``, such as ``aggr``.
 
     Shapes:
         - input: ``x`` [T, N, in_channels], ``hyperedge_index`` [2, P], ``membership`` [P] or
@@ -60,17 +66,15 @@ class TemporalHypergraphConv(PairPassing):
         encoding: Encoding = "periodic",
         temporal: bool = True,
         dropout: float = 0.0,
+        **kwargs: Any,
     ) -> None:
-        super().__init__()
-        check_positive(in_channels=in_channels, out_channels=out_channels, heads=heads)
+        super().__init__(in_channels, out_channels, heads, **kwargs)
         if not 0 <= dropout < 1:
             raise UserError(f"'dropout' must be at least 0 and below 1, but is {dropout}")
-        self.in_channels = in_channels
-        self.out_channels = out_channels
         self.heads = heads
         self.window = window if temporal else 1
         self.dropout = dropout
-        self.lin = nn.Linear(in_channels, heads * out_channels, bias=False)
+        self.lin.weight_initializer = "glorot"
         self.att_stock = nn.Parameter(torch.empty(heads, 2 * out_channels))
         self.att_edge = nn.Parameter(torch.empty(heads, 2 * out_channels))
         self.temporal = (
@@ -80,7 +84,7 @@ class TemporalHypergraphConv(PairPassing):
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        for weight in (self.lin.weight, self.att_stock, self.att_edge):
+        for weight in (self.att_stock, self.att_edge):
             nn.init.xavier_uniform_(weight)
         if self.temporal is not None:
             self.temporal.reset_parameters()
@@ -113,35 +117,57 @@ class TemporalHypergraphConv(PairPassing):
             last: Compute only this many days at the end.
             return_attention: Also return the attention through time.
         """
-        check_features(x, self.in_channels, "days, stocks")
-        mask, last = expand_mask(mask, x), count_last(last, len(x))
-        pairs = Pairs.from_index(hyperedge_index, x, num_edges)
+        self._check_width(x, "days, stocks")
+        mask, last, route = expand_mask(mask, x), count_last(last, len(x)), self._choose_route(x)
+        pairs = Pairs.from_index(hyperedge_index, x.size(1), num_edges)
         batch, batch_size = resolve_batch(batch, batch_size, x)
-        may_read_back = is_eager_cpu(x) or return_attention
+        may_read_back = route is Route.CPU or return_attention
         if batch is not None and not (may_read_back and pairs.is_separate(batch)):
             pairs = pairs.separate(batch, batch_size)
         if day is not None and day.shape != (len(x),):
             raise UserError(f"'day' must have shape [{len(x)}], but has {list(day.shape)}")
-        member = _members(x, pairs, membership, mask)
+        holds = None if membership is None else membership.bool()
+        member = pairs.weights(holds, x, mask, "membership").expand(len(x), -1)
 
         needed = last + self.window - 1
         if needed < len(x):
             x, member = x[-needed:], member[-needed:]
             mask, day = (None if part is None else part[-needed:] for part in (mask, day))
-        x = finite_absent(x, mask)
-        count = add_up(member, pairs.edge, pairs.num_edges)
-        f = self._hyperedges(x, pairs, member, count)
-        alive = count[:, 0] > 0
+        x = sanitize_absent(x, mask, route)
+        count = scatter_sum(member, pairs.edge, pairs.num_edges)
+        f, alive = self._hyperedges(x, pairs, member, count, route), (count > 0).unsqueeze(1)
         if self.temporal is None:
-            attention = alive.to(x.dtype)[:, None, :, None].expand(-1, self.heads, -1, -1)
+            attention = alive.to(x.dtype).unsqueeze(-1).expand(-1, self.heads, -1, -1)
         else:
-            f = self.temporal(
-                f, mask=alive.unsqueeze(1), day=day, last=last, return_attention=return_attention
-            )
+            f = self.temporal(f, mask=alive, day=day, last=last, return_attention=return_attention)
             if return_attention:
                 f, attention = f
-        out = self._stocks(x[-last:], f, pairs, member[-last:])
+        stocks = self._stocks_with_a_choice_apart if route is Route.CPU else self._stocks
+        out = stocks(x[-last:], f, pairs, member[-last:], route).to(f.dtype)
         return (out, attention.transpose(1, 2)) if return_attention else out
+
+    def edge_update(
+        self, score_j: Tensor, score_i: Tensor, member: Tensor, index: Tensor, dim_size: int
+    ) -> Tensor:
+        """The attention [T, heads, P]: a softmax over the pairs of each target that hold."""
+        lowest = torch.finfo(member.dtype).min / 2
+        scores = leaky_relu((score_j + score_i).squeeze(-1)) + (1 - member) * lowest
+        top = scores.new_full((*scores.shape[:-1], dim_size), lowest)
+        top = top.scatter_reduce(-1, index.expand_as(scores), scores.detach(), "amax")
+        weight = (scores - gather(top, index)).exp() * member
+        # A target's best pair adds exactly one, so the floor only touches targets without any.
+        return weight / gather(scatter_sum(weight, index, dim_size).clamp(min=0.5), index)
+
+    def _attend(
+        self, score: tuple[Tensor, Tensor], ends: list[Tensor], member: Tensor, route: Route
+    ) -> Tensor:
+        """``edge_update`` for the sources' and targets' scores, each [T, heads, nodes]."""
+        sides, member = [at_least_float32(side) for side in score], member.unsqueeze(1)
+        if route is Route.PLAIN:
+            columns = tuple(side.unsqueeze(-1) for side in sides)
+            return self.edge_updater(torch.stack(ends), score=columns, member=member)
+        score_j, score_i = (gather(sides[k], ends[k]).unsqueeze(-1) for k in (0, 1))
+        return self.edge_update(score_j, score_i, member, ends[1], sides[1].size(-1))
 
     @property
     def _theta(self) -> Tensor:
@@ -151,58 +177,36 @@ class TemporalHypergraphConv(PairPassing):
         """``att . z`` as [T, heads, N], without ever forming ``z``."""
         return torch.bmm((att.unsqueeze(1) @ self._theta).squeeze(1).expand(len(x), -1, -1), x.mT)
 
-    def _hyperedges(self, x: Tensor, pairs: Pairs, member: Tensor, count: Tensor) -> Tensor:
-        """The features ``e`` [T, heads, E, out_channels]. Theta is applied after the sums."""
+    def _hyperedges(
+        self, x: Tensor, pairs: Pairs, member: Tensor, count: Tensor, route: Route
+    ) -> Tensor:
+        """The features ``e`` [T, heads, E, out_channels]."""
         own, shared = self.att_stock.chunk(2, -1)
-        mean = self.to_edges(x, pairs, member[:, 0]) / count.clamp(min=1).mT
-        scores = take(self._score(x, own), pairs.stock) + take(
-            self._score(mean, shared), pairs.edge
-        )
-        alpha = _softmax(leaky_relu(scores), member, pairs.edge, pairs.num_edges)
-        pooled = self.to_edges(x.unsqueeze(1), pairs, dropout(alpha, self.dropout, self.training))
-        return leaky_relu(pooled @ self._theta.mT)
+        mean = self._to_edges(x, pairs, member, route) / count.clamp(min=1).unsqueeze(-1)
+        score = self._score(x, own), self._score(mean.to(x.dtype), shared)
+        alpha = self._attend(score, [pairs.stock, pairs.edge], member, route)
+        alpha = dropout(alpha, self.dropout, self.training)
+        pooled = self._to_edges(x.unsqueeze(1), pairs, alpha, route)
+        return leaky_relu(pooled.to(x.dtype) @ self._theta.mT)
 
-    def _stocks(self, x: Tensor, f: Tensor, pairs: Pairs, member: Tensor) -> Tensor:
-        if not is_eager_cpu(x):
-            return self._choose(x, f, pairs, member)
-        # A stock in one hyperedge has nothing to choose, so its heads are averaged beforehand.
+    def _stocks(self, x: Tensor, f: Tensor, pairs: Pairs, member: Tensor, route: Route) -> Tensor:
+        """The result: each stock attends over its hyperedges."""
+        own, shared = self.att_edge.chunk(2, -1)
+        score = (f * shared.unsqueeze(1)).sum(-1), self._score(x, own)
+        alpha = self._attend(score, [pairs.edge, pairs.stock], member, route)
+        return leaky_relu(self._to_stocks(f, pairs, alpha, route)).mean(1)
+
+    def _stocks_with_a_choice_apart(
+        self, x: Tensor, f: Tensor, pairs: Pairs, member: Tensor, route: Route
+    ) -> Tensor:
+        """A stock in one hyperedge has nothing to choose, so its heads are averaged beforehand."""
         several = pairs.stock.bincount()[pairs.stock] > 1
-        out = self.to_stocks(leaky_relu(f).mean(1), pairs, member[:, 0] * ~several)
+        out = self._to_stocks(leaky_relu(f).mean(1), pairs, member * ~several, route)
         stocks, stock = pairs.stock[several].unique(return_inverse=True)
         rest = Pairs(stock, pairs.edge[several], len(stocks), pairs.num_edges)
-        chosen = self._choose(x.index_select(1, stocks), f, rest, member[..., several])
+        chosen = self._stocks(x.index_select(1, stocks), f, rest, member[:, several], route)
         return out.index_add(1, stocks, chosen)
-
-    def _choose(self, x: Tensor, f: Tensor, pairs: Pairs, member: Tensor) -> Tensor:
-        """Each stock's attention over its hyperedges."""
-        own, shared = self.att_edge.chunk(2, -1)
-        of_edges = (f * shared.unsqueeze(1)).sum(-1)
-        scores = take(self._score(x, own), pairs.stock) + take(of_edges, pairs.edge)
-        alpha = _softmax(leaky_relu(scores), member, pairs.stock, pairs.num_stocks)
-        return leaky_relu(self.to_stocks(f, pairs, alpha)).mean(1)
 
     def __repr__(self) -> str:
         settings = f"heads={self.heads}, window={self.window}"
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, {settings})"
-
-
-def _members(x: Tensor, pairs: Pairs, membership: Tensor | None, mask: Tensor | None) -> Tensor:
-    """One for each pair that holds on each day, else zero, as [T, 1, P]."""
-    member = x.new_ones(len(x), len(pairs.stock))
-    if membership is not None:
-        pairs.check_values(membership, x, "membership")
-        member = member * membership.bool()
-    if mask is not None:
-        member = member * take(mask, pairs.stock)
-    return member.unsqueeze(1)
-
-
-def _softmax(scores: Tensor, member: Tensor, group: Tensor, num_groups: int) -> Tensor:
-    """The softmax of ``scores`` [T, heads, P] over each group's members. Others get zero."""
-    lowest = torch.finfo(scores.dtype).min / 2
-    scores = scores + (1 - member) * lowest
-    top = scores.new_full((*scores.shape[:-1], num_groups), lowest)
-    top.scatter_reduce_(-1, group.expand_as(scores), scores.detach(), "amax")
-    weight = (scores - take(top, group)).exp() * member
-    # A group's best member adds exactly one, so the floor only touches empty groups.
-    return weight / take(add_up(weight, group, num_groups).clamp(min=0.5), group)

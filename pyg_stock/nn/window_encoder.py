@@ -2,7 +2,8 @@
 
 from torch import Tensor, nn
 
-from pyg_stock.nn._tensors import check_features, expand_mask, is_eager_cpu, zero_absent
+from pyg_stock.nn._route import Route, choose_route
+from pyg_stock.nn._tensors import check_features, expand_mask, zero_absent
 from pyg_stock.nn.gru import GRU
 from pyg_stock.nn.masked_batch_norm import MaskedBatchNorm
 
@@ -14,7 +15,7 @@ class WindowEncoder(nn.Module):
         e = \mathrm{BatchNorm}(\mathrm{GRU}(x_1, \ldots, x_T)_T)
 
     Args:
-        in_channels: Features of a stock on a day.
+        in_channels: Features of a stock on a day, or -1 to take them from the first input.
         hidden_channels: Width of the GRU and of the embedding.
         num_layers: Layers of the GRU.
 
@@ -25,10 +26,13 @@ class WindowEncoder(nn.Module):
 
     def __init__(self, in_channels: int, hidden_channels: int, num_layers: int = 2) -> None:
         super().__init__()
-        self.in_channels = in_channels
         self.hidden_channels = hidden_channels
         self.gru = GRU(in_channels, hidden_channels, num_layers)
         self.norm = MaskedBatchNorm(hidden_channels)
+
+    @property
+    def in_channels(self) -> int:
+        return self.gru.in_channels
 
     def reset_parameters(self) -> None:
         self.gru.reset_parameters()
@@ -40,7 +44,7 @@ class WindowEncoder(nn.Module):
         windows = x.flatten(1, -2)
         if mask is None:
             state = self.gru(windows, last=1)[0][0]
-        elif is_eager_cpu(x):
+        elif choose_route(x) is Route.CPU:
             # Absent stocks are not worth the GRU's time.
             present = mask.flatten().nonzero().squeeze(1)
             kept = self.gru(windows.index_select(1, present), last=1)[0][0]

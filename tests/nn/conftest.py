@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch_geometric.typing
 
-from pyg_stock.nn import _tensors
+from pyg_stock.nn import _passing, _route, gru
 
 
 @pytest.fixture(autouse=True)
@@ -10,15 +10,21 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.fixture(params=["tuned", "plain"])
+@pytest.fixture(params=["cpu", "device", "plain"])
 def route(request, monkeypatch):
-    """The tuned CPU route, or the plain one that other devices take, with no extension."""
-    if request.param != "tuned":
-        monkeypatch.setattr(_tensors, "TUNED_DTYPES", ())
-    if request.param == "extensions":
+    """Holds the gate at one route. Only "extensions" is the device's with torch-sparse."""
+    name = request.param
+    if name == "cpu":
+        monkeypatch.setattr(gru, "FUSED_FROM", 1)
+    else:
+        monkeypatch.setattr(_route, "CPU_DTYPES", ())
+    if name == "plain":
+        monkeypatch.setattr(_route, "_is_traced", lambda: True)
+        monkeypatch.setattr(_passing.HypergraphPassing, "_customised", lambda _: ["options"])
+    if name == "extensions":
         pytest.importorskip("torch_sparse")
         pytest.importorskip("torch_scatter")
     else:
         monkeypatch.setattr(torch_geometric.typing, "WITH_TORCH_SPARSE", False)
         monkeypatch.setattr(torch_geometric.typing, "WITH_TORCH_SCATTER", False)
-    return request.param
+    return name

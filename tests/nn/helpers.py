@@ -2,7 +2,8 @@ import pytest
 import torch
 from hypothesis import strategies as st
 
-with_extensions = pytest.mark.parametrize("route", ["tuned", "plain", "extensions"], indirect=True)
+ROUTES = "cpu", "device", "plain", "extensions"
+with_extensions = pytest.mark.parametrize("route", ROUTES, indirect=True)
 
 # Stock 2 is in three groups, stock 3 in none, and groups 2 and 4 are empty.
 INDEX = torch.tensor([[4, 0, 1, 2, 2, 2, 5, 6, 6], [1, 0, 0, 1, 0, 3, 3, 3, 1]])

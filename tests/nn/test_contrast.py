@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from pyg_stock.errors import UserError
-from pyg_stock.nn import TemporalResidualContrast, contrast, info_nce
+from pyg_stock.nn import TemporalResidualContrast, _info_nce, info_nce
 from tests.nn import reference
 from tests.nn.helpers import BATCH, STOCKS, assert_same, leaf, poisoned, some_absent
 
@@ -19,8 +19,8 @@ def expected(query, key, temperature, mask, batch=None):
 @pytest.mark.parametrize("temperature", [0.1, 0.001])
 @pytest.mark.parametrize("batch", [None, BATCH])
 def test_equals_the_plain_loss(route, monkeypatch, temperature, batch):
-    monkeypatch.setattr(contrast, "CPU_BLOCK", 3)
-    monkeypatch.setattr(contrast, "DEVICE_BLOCK", 3)
+    monkeypatch.setattr(_info_nce, "CPU_BLOCK", 3)
+    monkeypatch.setattr(_info_nce, "DEVICE_BLOCK", 3)
     query, key, mask = leaf(4, STOCKS, 5), leaf(4, STOCKS, 5), some_absent(4)
     given = poisoned(query, mask), poisoned(key, mask), temperature
     loss = info_nce(*given, mask=mask, batch=batch)

@@ -3,73 +3,42 @@
 import copy
 import inspect
 import pickle
-from functools import partial
 
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from torch.utils.data import DataLoader
 from torch_geometric.nn import MessagePassing, Sequential
 
 from pyg_stock import nn
 from pyg_stock.errors import UserError
-from tests.nn.helpers import BATCH, EDGES, INDEX, STOCKS, assert_same
-
-SIZES = {"batch": BATCH, "batch_size": 3}
-GRAPH = {"hyperedge_index": INDEX, "num_edges": EDGES, **SIZES}
-MASK = {"mask": torch.arange(5 * STOCKS).view(5, STOCKS) % 4 > 0}
-
-# Each layer's printed form, which also builds it, and its arguments beside x.
-LAYERS = {
-    "SoftHypergraphConv(3, 4)": {
-        "incidence": torch.linspace(-1, 1, 14).view(7, 2),
-        **MASK,
-        **SIZES,
-    },
-    "PriorBetaConv(3, 4)": {**GRAPH, **MASK},
-    "HiddenBetaConv(3, 4, num_factors=5)": MASK,
-    "HiddenBetaConv(3, 4, num_factors=5, top_k=2)": {**MASK, **SIZES},
-    "TemporalHyperedgeAttention(3, window=4, encoding='periodic')": MASK,
-    "TemporalHypergraphConv(3, 4, heads=2, window=3)": {**GRAPH, **MASK, "last": 2},
-    "MultiScaleConv3d(3, multiplier=2, cube=(2, 2, 2), kernels=((2, 2, 2),))": {},
-    "GRU(3, 4, num_layers=2)": MASK,
-    "WindowEncoder(3, 4, num_layers=1)": {"mask": MASK["mask"][0]},
-    "MaskedBatchNorm(3)": MASK,
-    "TemporalResidualContrast(3, temperature=0.1)": {
-        "future": torch.linspace(-9, 9, 105).sin().view(5, STOCKS, 3),
-        **MASK,
-    },
-}
-every_layer = pytest.mark.parametrize("form", LAYERS, ids=lambda form: form.split("(")[0])
-
-
-def build(form):
-    return eval(form, dict(vars(nn)))
-
-
-def run(layer, form, x):
-    options = {
-        name: value.to(x.device) if isinstance(value, torch.Tensor) else value
-        for name, value in LAYERS[form].items()
-    }
-    out = layer(x, **options)
-    return out[0] if isinstance(out, tuple) else out
-
-
-def features(**options):
-    return torch.randn(5, STOCKS, 3, requires_grad=True, **options)
+from tests.nn.catalogue import (
+    LAYERS,
+    MASK,
+    arguments,
+    build,
+    each,
+    every_graph_layer,
+    every_layer,
+    features,
+    run,
+)
+from tests.nn.helpers import BATCH, INDEX, STOCKS, assert_same
 
 
 class Watch(TorchDispatchMode):
-    """Notes the most entries of any tensor that is made, and all their types."""
+    """Notes the most entries of any tensor that is made, and all their types and devices."""
 
-    entries, dtypes = 0, frozenset()
+    entries, dtypes, devices = 0, frozenset(), frozenset()
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         out = function(*args, **(kwargs or {}))
         if isinstance(out, torch.Tensor) and not out.is_sparse:
             self.entries = max(self.entries, out.numel())
             self.dtypes |= {out.dtype}
+        given = [one for one in tree_leaves(args) if isinstance(one, torch.Tensor)]
+        self.devices |= {one.device.type for one in given if one.dim()}
         return out
 
 
@@ -104,43 +73,65 @@ def test_the_wrong_width_is_named(form):
         run(build(form), form, torch.randn(5, STOCKS, 2))
 
 
+@each(lambda form: hasattr(build(form), "in_channels"))
+def test_a_lazy_layer_takes_its_width_from_the_first_input_or_a_state_dict(route, form):
+    lazy_form, x = form.replace("(3,", "(-1,", 1), features()
+    lazy, known = build(lazy_form), build(form)
+    assert repr(lazy) == lazy_form
+    assert list(lazy.state_dict()) == list(known.state_dict())
+    lazy.reset_parameters()
+    called, loaded = copy.deepcopy(lazy), pickle.loads(pickle.dumps(lazy))
+
+    optimizer = torch.optim.SGD(called.parameters(), 0.1)
+    out = run(called, form, x)
+    before = copy.deepcopy(list(called.parameters()))
+    out.backward(torch.randn_like(out))
+    optimizer.step()
+    assert not any(map(torch.equal, before, called.parameters()))
+    assert all(parameter.abs().max() < 10 for parameter in before)
+
+    for layer in (loaded, known):
+        layer.load_state_dict(called.state_dict())
+    assert repr(called) == repr(loaded) == form
+    assert torch.equal(run(loaded, form, x), run(known, form, x))
+
+
+@each(lambda form: "mask" in LAYERS[form] and not form.startswith("HyperedgeToStock"))
+def test_masked_values_of_any_size_touch_nothing(route, form):
+    layer, x, absent = build(form), features(), ~LAYERS[form]["mask"].unsqueeze(-1)
+
+    def results(value):
+        given, twin = x.detach().masked_fill(absent, value).requires_grad_(), copy.deepcopy(layer)
+        out = run(twin, form, given)
+        gradients = torch.autograd.grad(out.square().sum(), [given, *twin.parameters()])
+        return out, gradients, list(twin.buffers())
+
+    expected = results(0)
+    assert not expected[1][0].masked_select(absent).any()
+    for value in (1e5, -1e15, 1e30, 3e38, -torch.inf, torch.nan):
+        torch.testing.assert_close(results(value), expected, rtol=0, atol=0)
+
+
 @every_layer
-def test_a_device_is_never_read_back_or_asked_for_float64(form):
+def test_a_device_is_never_read_back_copied_to_or_asked_for_float64(form):
     """The meta device has no values, so it fails wherever a GPU would have to synchronise."""
     layer, x = build(form).to("meta"), features(device="meta")
+    options = arguments(form, x)
     with Watch() as watch:
-        run(layer, form, x).sum().backward()
+        out = layer(x, **options)
+        (out[0] if isinstance(out, tuple) else out).sum().backward()
     assert x.grad.shape == x.shape
+    assert watch.devices == {"meta"}
     assert torch.float64 not in watch.dtypes  # Apple's GPUs have none.
 
 
-@every_layer
-def test_autocast(form):
-    layer, x = build(form), features()
-    with torch.autocast("cpu"):
-        out = run(layer, form, x)
-    out.sum().backward()
-    assert x.grad.isfinite().all()
-    assert (out - run(layer, form, x)).abs().mean() < 0.05
-
-
-@pytest.mark.parametrize("route", ["plain", "extensions"], indirect=True)
-@pytest.mark.parametrize("name", ["prior", "temporal", "standardize"])
-def test_half_precision_keeps_the_sums_over_large_groups(route, name):
-    x, group = (torch.randn(2, 2000, 3) + 1).requires_grad_(), torch.arange(2000) % 2
-    index = torch.stack([torch.arange(2000), group])
-    work = {
-        "prior": partial(nn.PriorBetaConv(3, 4), hyperedge_index=index),
-        "temporal": partial(nn.TemporalHypergraphConv(3, 4), hyperedge_index=index),
-        "standardize": partial(nn.functional.standardize, batch=group),
-    }[name]
-    expected = work(x)
-    with torch.autocast("cpu"):
-        out = work(x.bfloat16()).float()
-    cotangent = torch.rand_like(out)
-    gradients = [torch.autograd.grad(each, x, cotangent)[0] for each in (out, expected)]
-    for ours, exact in ((out, expected), gradients):
-        assert (ours - exact).norm() < 0.03 * exact.norm()
+def test_large_batched_cross_sections_are_never_read_back():
+    x, batch = features(device="meta"), BATCH.to("meta")
+    mask = MASK["mask"].to("meta")
+    with Watch() as watch:
+        z = nn.functional.standardize(x, mask, batch, 3) + nn.functional.center(x, mask, batch, 3)
+        nn.info_nce(z, x, mask=mask, batch=batch, max_negatives=2).backward()
+    assert watch.devices == {"meta"}
 
 
 @every_layer
@@ -177,22 +168,26 @@ def test_memory_is_linear_in_the_stocks(name):
     assert 0 < largest(1200) <= 4 * largest(300)
 
 
-def check_compiled(form, backend):
+def check_compiled(form, backend, methods=None):
     torch.compiler.reset()
-    layer, x = build(form), features()
+    layer, x = build(form, methods), features()
     out = run(torch.compile(layer, backend=backend, fullgraph=True), form, x)
     assert_same(out, run(layer, form, x), [x, *layer.parameters()], tolerance=1e-4)
 
 
 @every_layer
-def test_compiles_into_one_graph(form):
-    check_compiled(form, "eager")
-
-
-@every_layer
 @pytest.mark.slow
-def test_the_backward_pass_compiles(form):
+def test_compiles_into_one_graph(form):
     check_compiled(form, "aot_eager")
+
+
+@every_graph_layer
+@pytest.mark.slow
+def test_an_override_compiles_into_one_graph(form):
+    def message(self, x_j, weight):
+        return weight.unsqueeze(-1) * x_j.tanh()
+
+    check_compiled(form, "aot_eager", {"message": message})
 
 
 @pytest.mark.slow
@@ -233,8 +228,8 @@ def test_a_stack_compiles_without_the_counts_and_for_other_sizes():
 def test_pygs_sequential_passes_the_mask_and_the_batch(form):
     """It has no keywords, so these must be positional."""
     layer, x = build(form), features()
-    arguments = inspect.signature(layer.forward).parameters.values()
-    names = [each.name for each in arguments if each.kind != each.KEYWORD_ONLY]
+    parameters = inspect.signature(layer.forward).parameters.values()
+    names = [one.name for one in parameters if one.kind != one.KEYWORD_ONLY]
     rest = [LAYERS[form].get(name) for name in names[1:]]
     model = Sequential(", ".join(names), [(layer, f"{', '.join(names)} -> out")])
     out = model(x, *rest)

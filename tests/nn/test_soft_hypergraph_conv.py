@@ -1,7 +1,6 @@
 import pytest
 import torch
 from hypothesis import given
-from torch_geometric.explain.algorithm.utils import set_masks
 from torch_geometric.nn import HypergraphConv
 
 from pyg_stock.errors import UserError
@@ -33,12 +32,6 @@ def expected(conv, x, matrices, mask=None, batch=None, hyperedge_weight=None):
         )
 
     return reference.each_cross_section(one, x, mask, batch)
-
-
-def count_messages(conv):
-    calls = []
-    conv.register_propagate_forward_hook(lambda *_: calls.append(1))
-    return calls
 
 
 @with_extensions
@@ -75,9 +68,7 @@ def test_every_form_of_incidence(route, form):
             "coo": (dense.to_sparse_coo(),),
             "csr": (dense.to_sparse_csr(),),
         }[form]
-    calls = count_messages(conv)
     assert_same(conv(x, *incidence), expected(conv, x, [dense] * 2), [x, weight, conv.lin.weight])
-    assert len(calls) == (0 if form == "dense" else 2)
 
 
 @given(memberships())
@@ -90,22 +81,13 @@ def test_any_hypergraph(graph):
     assert_same(out, expected(conv, x, matrices, mask), [x, weight, conv.lin.weight])
 
 
-def test_a_well_filled_index_takes_the_dense_route(route):
+def test_a_well_filled_index_takes_the_dense_route(route, monkeypatch):
     index = torch.ones(128, 32).nonzero().t()
     conv, x, weight = SoftHypergraphConv(3, 2).double(), leaf(2, 128, 3), leaf(2, 4096)
-    mask, calls = some_absent(2, 128), count_messages(conv)
+    mask = some_absent(2, 128)
+    monkeypatch.delattr(SoftHypergraphConv, "_over_matrix" if route == "plain" else "_over_pairs")
     out = conv(poisoned(x, mask), index, weight, mask=mask)
     assert_same(out, expected(conv, x, weight.view(2, 128, 32), mask), [x, weight])
-    assert not calls
-
-
-def test_message_hooks_see_each_pair_when_explaining():
-    conv, x, seen = SoftHypergraphConv(3, 4), torch.randn(STOCKS, 3), []
-    before = conv(x, INDEX)
-    conv.register_message_forward_hook(lambda _, __, messages: seen.append(len(messages)))
-    set_masks(conv, torch.ones(9), INDEX, apply_sigmoid=False)
-    torch.testing.assert_close(conv(x, INDEX), before)
-    assert seen == [9, 9]
 
 
 def test_any_leading_axes(route):

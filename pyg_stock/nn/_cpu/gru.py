@@ -7,36 +7,38 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import pad
 
-from pyg_stock.nn import _gru_kernels as kernels
-from pyg_stock.nn._matmul_kernel import LANES
-from pyg_stock.nn._tensors import finite_absent
+from pyg_stock.nn._cpu import gru_kernels as kernels
+from pyg_stock.nn._cpu.matmul_kernel import LANES
+from pyg_stock.nn._route import first_derivative
 
 TASK = 5 * kernels.BLOCK
 """Stocks that a thread takes at a time. It is fixed, so results do not depend on the threads."""
 
 
 def fused_gru(
-    x: Tensor, state: Tensor, mask: Tensor | None, last: int, layers: Sequence[Sequence[Tensor]]
+    definition: Callable[..., tuple[Tensor, Tensor]],
+    x: Tensor,
+    state: Tensor,
+    mask: Tensor | None,
+    last: int,
+    weights: Sequence[Tensor],
 ) -> tuple[Tensor, Tensor]:
-    """The last ``last`` outputs and the final state, from ``nn.GRU``'s weights for each layer."""
-    days, hidden = len(x), state.size(-1)
+    """One layer. ``definition`` is the same in plain operations, and takes the other arguments."""
+    hidden, (w_input, w_state, *biases) = state.size(-1), weights
     absent = torch.zeros(x.shape[:2], dtype=torch.bool) if mask is None else ~mask
-    x = finite_absent(x, mask)
     if x.requires_grad:
-        x = _widen(x)
-    finals = []
-    for level, (w_input, w_state, *biases) in enumerate(layers):
-        weights = pad(w_input, (0, x.size(-1) - w_input.size(-1))), _widen(w_state), *biases
-        by_gate = (_widen(w.unflatten(0, (3, hidden)).movedim(1, -1)) for w in weights)
-        shown = last if level == len(layers) - 1 else days
-        tensors = x, _widen(state[level]), *by_gate
-        training = torch.is_grad_enabled() and any(t.requires_grad for t in tensors)
-        x, final = _Layer.apply(absent, shown, training, *tensors)
-        finals.append(final)
-    return (x if x.size(-1) == hidden else x[..., :hidden]), torch.stack(finals)[..., :hidden]
+        x, w_input = _widen(x), _widen(w_input)
+    by_gate = (w.unflatten(0, (3, hidden)) for w in (w_input, _widen(w_state), *biases))
+    tensors = x.contiguous(), _widen(state), *(_widen(w.movedim(1, -1)) for w in by_gate)
+    training = torch.is_grad_enabled() and any(t.requires_grad for t in tensors)
+
+    def widened(x: Tensor, state: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor]:
+        return definition(x, state, mask, last, [w.movedim(-1, 1).flatten(0, 1) for w in weights])
+
+    out, final = _Layer.apply(*tensors, absent, last, training, widened)
+    return (out, final) if hidden % LANES == 0 else (out[..., :hidden], final[:, :hidden])
 
 
 def _widen(x: Tensor) -> Tensor:
@@ -76,17 +78,18 @@ class _Layer(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        absent: Tensor,
-        shown: int,
-        training: bool,
         x: Tensor,
         start: Tensor,
         w_input: Tensor,
         w_state: Tensor,
         b_input: Tensor,
         b_state: Tensor,
+        absent: Tensor,
+        shown: int,
+        training: bool,
+        definition: Callable[..., tuple[Tensor, Tensor]],
     ) -> tuple[Tensor, Tensor]:
-        x, (stocks, hidden) = x.contiguous(), start.shape
+        ctx.definition, (stocks, hidden) = definition, start.shape
         bias = torch.cat([b_input[:2] + b_state[:2], b_input[2:], b_state[2:]])
         bias = bias.unsqueeze(1).expand(-1, kernels.BLOCK, -1)
         blocks = -(-stocks // kernels.BLOCK) if training else 0
@@ -94,15 +97,16 @@ class _Layer(torch.autograd.Function):
         state, out = _copy(start), _empty(shown, stocks, hidden)
         given = [_array(t) for t in (x, absent, w_input, w_state, bias)]
         _in_tasks(lambda *span: kernels.forward(*span, *given, state, out, records), stocks)
-        ctx.save_for_backward(x, absent, w_input, w_state, torch.from_numpy(records))
+        inputs = x, start, w_input, w_state, b_input, b_state
+        ctx.save_for_backward(*inputs, absent, torch.from_numpy(records))
         return torch.from_numpy(out), torch.from_numpy(state)
 
     @staticmethod
-    @once_differentiable
+    @first_derivative(inputs=6)
     def backward(ctx: Any, d_out: Tensor, d_final: Tensor) -> tuple[Tensor | None, ...]:
-        x, absent, w_input, w_state, records = ctx.saved_tensors
+        x, _, w_input, w_state, _, _, absent, records = ctx.saved_tensors
         (days, stocks, inputs), hidden = x.shape, d_final.size(1)
-        needs_x, needs_start = ctx.needs_input_grad[3:5]
+        needs_x, needs_start = ctx.needs_input_grad[:2]
         d_state, d_x = _copy(d_final), _empty(days if needs_x else 0, stocks, inputs)
         given = [_array(t) for t in (x, absent, w_input.mT, w_state.mT, records, d_out)]
 
@@ -117,7 +121,6 @@ class _Layer(torch.autograd.Function):
         d_weights, d_bias = (torch.stack(parts).sum(0) for parts in zip(*results, strict=True))
         d_bias = d_bias.view(4, -1, hidden).sum(1)
         return (
-            *(None, None, None),
             torch.from_numpy(d_x) if needs_x else None,
             torch.from_numpy(d_state) if needs_start else None,
             *d_weights.split([inputs, hidden], 1),

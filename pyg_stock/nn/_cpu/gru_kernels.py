@@ -7,8 +7,8 @@ which is all that the backward pass reads.
 
 import numpy as np
 
-from pyg_stock.nn._jit import jit
-from pyg_stock.nn._matmul_kernel import matmul
+from pyg_stock.nn._cpu.jit import jit
+from pyg_stock.nn._cpu.matmul_kernel import matmul
 
 BLOCK = 48
 RESET, UPDATE, NEW, NEW_FROM_STATE, PREVIOUS = range(5)

@@ -1,0 +1,1 @@
+"""Numba kernels and their autograd functions. They run only on ``Route.CPU``."""

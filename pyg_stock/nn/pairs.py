@@ -1,0 +1,107 @@
+"""A hypergraph as (stock, hyperedge) pairs."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric import EdgeIndex
+
+from pyg_stock.errors import UserError
+from pyg_stock.nn._route import is_readable
+from pyg_stock.nn._tensors import broadcasts_to, gather, inverse_power, scatter_sum, sum_dtype
+
+
+class Pairs(NamedTuple):
+    """Stock ``stock[p]`` belongs to hyperedge ``edge[p]``."""
+
+    stock: Tensor
+    edge: Tensor
+    num_stocks: int
+    num_edges: int
+
+    @classmethod
+    def from_index(
+        cls, index: Tensor, num_stocks: int | None, num_edges: int | None, stock_row: int = 0
+    ) -> "Pairs":
+        """Check an index, which the CPU kernels then trust. A missing count is read from it."""
+        if index.dim() != 2 or len(index) != 2 or index.dtype not in (torch.int32, torch.int64):
+            raise UserError(
+                "The index must hold integers with shape [2, pairs], "
+                f"but is {index.dtype} with shape {list(index.shape)}"
+            )
+        index = (index.as_tensor() if isinstance(index, EdgeIndex) else index).long()
+        rows, checking = index.unbind(), is_readable(index) and index.numel()
+        # Read as unsigned, a negative entry is the largest.
+        largest = index.numpy().view(np.uint64).max(1).view(np.int64) if checking else None
+        counts = []
+        for row, count, kind in (
+            (stock_row, num_stocks, "stock"),
+            (1 - stock_row, num_edges, "hyperedge"),
+        ):
+            if count is None:
+                count = int(rows[row].max()) + 1 if index.numel() else 0
+            if largest is not None and not 0 <= largest[row] < count:
+                raise UserError(
+                    f"Row {row} of the index names {kind} {largest[row]}, but there are {count} "
+                    f"{kind}s. Row {stock_row} holds stocks and row {1 - stock_row} hyperedges, "
+                    "both counted from 0"
+                )
+            counts.append(count)
+        return cls(rows[stock_row], rows[1 - stock_row], *counts)
+
+    @classmethod
+    def of_matrix(cls, matrix: Tensor) -> "Pairs":
+        """One pair for each cell of ``matrix`` [..., N, E], row by row."""
+        stocks, edges = matrix.shape[-2:]
+        cell = torch.arange(stocks * edges, device=matrix.device)
+        return cls(cell // edges, cell % edges, stocks, edges)
+
+    @property
+    def hyperedge_index(self) -> Tensor:
+        return torch.stack([self.stock, self.edge])
+
+    def to_matrix(self, values: Tensor) -> Tensor:
+        """``values`` [..., P] as [..., N, E]."""
+        cell = self.stock * self.num_edges + self.edge
+        matrix = scatter_sum(values, cell, self.num_stocks * self.num_edges)
+        return matrix.unflatten(-1, (self.num_stocks, self.num_edges))
+
+    def weights(self, values: Tensor | None, x: Tensor, mask: Tensor | None, name: str) -> Tensor:
+        """``values`` (by default ones) in a type to add up in, with zeros for absent stocks."""
+        shape = (*x.shape[:-2], len(self.stock))
+        if values is None:
+            values = x.new_ones(shape[-1], dtype=sum_dtype(x))
+        elif values.shape[-1:] != shape[-1:] or not broadcasts_to(values.shape, shape):
+            raise UserError(
+                f"'{name}' must have one value a pair, with shape [{shape[-1]}]"
+                + (f" or {list(shape)}" if len(shape) > 1 else "")
+                + f", but has {list(values.shape)}"
+            )
+        else:
+            values = values.to(sum_dtype(x))
+        return values if mask is None else torch.where(gather(mask, self.stock), values, 0)
+
+    def normalize(
+        self, weight: Tensor, hyperedge_weight: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        r"""The pairs' entries of :math:`W D_e^{-1} B^\top D_n^{-1/2}` and :math:`D_n^{-1/2} B`."""
+        size = weight.abs()
+        edge_scale = inverse_power(scatter_sum(size, self.edge, self.num_edges))
+        if hyperedge_weight is not None:
+            edge_scale = edge_scale * hyperedge_weight
+            size = size * hyperedge_weight.abs()[self.edge]
+        stock_scale = inverse_power(scatter_sum(size, self.stock, self.num_stocks), 0.5)
+        outward = weight * gather(stock_scale, self.stock)
+        return outward * gather(edge_scale, self.edge), outward
+
+    def is_separate(self, batch: Tensor) -> bool:
+        """Whether no hyperedge spans two batch entries, as after PyG's collation."""
+        entry = batch[self.stock]
+        owner = entry.new_zeros(self.num_edges).scatter_(0, self.edge, entry)
+        return torch.equal(owner[self.edge], entry)
+
+    def separate(self, batch: Tensor, batch_size: int) -> "Pairs":
+        """Give each batch entry its own copy of the hyperedges."""
+        edge = self.edge + self.num_edges * batch[self.stock]
+        return Pairs(self.stock, edge, self.num_stocks, self.num_edges * batch_size)
