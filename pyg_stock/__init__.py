@@ -7,7 +7,7 @@ use, so that ``import pyg_stock`` is instant and evaluation never loads torch.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.errors import BadDataError, DataWarning, NotYetError, UserError
 
 if TYPE_CHECKING:
     from pyg_stock.data import Market, read_market, read_prices, read_scores
@@ -26,8 +26,10 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 __all__ = [
+    "BadDataError",
     "DataWarning",
     "Market",
+    "NotYetError",
     "UserError",
     "audit",
     "backtest",

@@ -18,6 +18,22 @@ class UserError(ValueError):
     """A mistake that the user can mend. The message names the file, the value and the fix."""
 
 
+class NotYetError(UserError):
+    """The data does not reach the day that was asked for. The same call may succeed later."""
+
+
+class BadDataError(UserError):
+    """The day's data is there, but cannot be trusted.
+
+    Attributes:
+        checks: The names of the checks that it failed.
+    """
+
+    def __init__(self, message: str, checks: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.checks = tuple(checks)
+
+
 class DataWarning(UserWarning):
     """The work goes on, but the user should know this about their data or settings."""
 

@@ -7,8 +7,10 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import is_dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -71,15 +73,30 @@ def write_text(path: str | Path, text: str) -> None:
 
 
 def write_json(path: str | Path, value: Any) -> None:
-    """Write strict JSON: an undefined figure becomes ``null``."""
-    write_text(path, json.dumps(_plain(value), indent=2, ensure_ascii=False, default=str) + "\n")
+    write_text(path, to_json(value) + "\n")
+
+
+def to_json(value: Any, *, one_line: bool = False) -> str:
+    """Strict JSON: an undefined figure becomes ``null``, and a table a list of rows.
+
+    Args:
+        one_line: For a pipe, and so in ASCII, which every console's code page has.
+    """
+    indent = None if one_line else 2
+    return json.dumps(_plain(value), indent=indent, ensure_ascii=one_line, default=str)
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if is_dataclass(value):
+        return _plain(vars(value))
+    if hasattr(value, "itertuples"):
+        return _plain(value.reset_index(drop=not any(value.index.names)).to_dict("records"))
     if hasattr(value, "tolist"):
         return _plain(value.tolist())
+    if isinstance(value, datetime):
+        return value.isoformat().removesuffix("T00:00:00")
     return None if isinstance(value, float) and not math.isfinite(value) else value

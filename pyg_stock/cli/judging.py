@@ -6,7 +6,7 @@ from typing import Annotated
 import pyg_stock
 from pyg_stock.cli import views
 from pyg_stock.cli.options import Lag, Price, Results, Universe, flag, given, option
-from pyg_stock.cli.output import say
+from pyg_stock.cli.output import say, summary
 from pyg_stock.cli.sources import Data, OptionalData, Scores
 from pyg_stock.errors import UserError
 
@@ -48,4 +48,5 @@ def export(
     choices = given(score=score, lag=lag, price=price, overwrite=overwrite)
     market = data.source() if data.data else None
     for path in pyg_stock.export(scores.source(), market, out=out, to=to.lower(), **choices):
+        summary.files.append(path)
         say(f"Wrote {path}")

@@ -4,7 +4,9 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -15,8 +17,26 @@ from rich.text import Text
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _FIGURE = re.compile(r"[-+\d.,%± ]*")
 
-doubts_shown: set[str] = set()
-"""Cleared at the start of each command."""
+
+@dataclass
+class Summary:
+    """What the running command has shown, kept for ``--json``.
+
+    Attributes:
+        doubts: Its warnings and caveats.
+        files: What it wrote.
+        result: Its figures. Each command adds its own.
+    """
+
+    doubts: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    result: dict[str, Any] = field(default_factory=dict)
+
+    def clear(self) -> None:
+        self.doubts, self.files, self.result = [], [], {}
+
+
+summary = Summary()
 
 
 def say(message: str = "", style: str = "", *, error: bool = False) -> None:
@@ -26,15 +46,15 @@ def say(message: str = "", style: str = "", *, error: bool = False) -> None:
 
 def warn(message: str) -> None:
     """Print a warning, unless this command has already."""
-    if message not in doubts_shown:
-        doubts_shown.add(message)
+    if message not in summary.doubts:
+        summary.doubts.append(message)
         say(f"Warning: {message}", "yellow", error=True)
 
 
 def print_caveats(caveats: Iterable[str]) -> None:
     """Print those that this command has not shown yet, as warnings or as caveats."""
-    if new := [caveat for caveat in dict.fromkeys(caveats) if caveat not in doubts_shown]:
-        doubts_shown.update(new)
+    if new := [caveat for caveat in dict.fromkeys(caveats) if caveat not in summary.doubts]:
+        summary.doubts.extend(new)
         say("\nCaveats", "bold")
         for caveat in new:
             say(f"- {caveat}", "yellow")

@@ -1,12 +1,12 @@
 """Results as tables for the terminal. No headline figure stands without its trivial predictor."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from pyg_stock.cli.output import figure, print_caveats, print_frame, print_table, say
+from pyg_stock.cli.output import figure, print_caveats, print_frame, print_table, say, summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,6 +19,7 @@ _TREND = {"accuracy": "Accuracy", "f1": "F1", "mcc": "MCC", "auc": "AUC", "up_sh
 
 def signal(metrics: Mapping[str, Any]) -> None:
     """An evaluation's headline; at lag 0, where nobody can trade, lag 1 follows."""
+    summary.result |= metrics
     period = f"{metrics['start']} to {metrics['end']}, {metrics['stocks']:,.0f} stocks a day"
     _signal(f"Signal at lag {metrics['lag']}, {period}", metrics)
     if "lag_1" in metrics:
@@ -53,6 +54,7 @@ def _signal(title: str, metrics: Mapping[str, Any]) -> None:
 
 def leaderboard(board: "Leaderboard") -> None:
     assert board.reference is not None
+    summary.result["leaderboard"] = board.table
     horizon, table = board.horizons[0], board.table
     columns = {f"ic_{h}": (f"IC {h}d", ".3f") for h in board.horizons}
     columns |= {f"p_value_{horizon}": ("p", ".3f"), "mcc": ("MCC", ".3f"), "ir": ("IR", ".2f")}
@@ -72,7 +74,9 @@ def leaderboard(board: "Leaderboard") -> None:
             say(f"{model}: {note}", "yellow")
 
 
-def audit(checks: Iterable[tuple[str, str, str]]) -> None:
+def audit(checks: Sequence[tuple[str, str, str]]) -> None:
+    keys = ("check", "status", "detail")
+    summary.result["audit"] = [dict(zip(keys, check, strict=True)) for check in checks]
     rows = ((name, Text(status, _STATUS_STYLES[status]), detail) for name, status, detail in checks)
     print_table("Audit", ("Check", "Result", "Detail"), rows)
 
@@ -80,11 +84,14 @@ def audit(checks: Iterable[tuple[str, str, str]]) -> None:
 def picks(table: "DataFrame", count: int) -> None:
     day = table["date"].max()
     last = table[table["date"] == day].drop(columns="date")
+    summary.result |= {"date": day, "stocks": len(last), "picks": last.head(count), **table.attrs}
     title = f"Best {min(count, len(last))} of {len(last):,} stocks by {table.attrs['ranked_by']}"
     print_frame(f"{title}, after the close of {day:%Y-%m-%d}", last.head(count))
 
 
 def wrote(path: Path, simulated: bool) -> None:
+    summary.files.append(path)
+    summary.result["simulated"] = simulated
     say()
     if simulated:
         say("This market is simulated: its results say nothing about real markets.")
