@@ -9,6 +9,7 @@ from pyg_stock.data.limits import require_memory
 from pyg_stock.data.market import MIN_BARS, Market
 from pyg_stock.data.memberships import Memberships, Pairs
 from pyg_stock.data.reading import (
+    Form,
     Inspection,
     Layout,
     inspect_data,
@@ -16,6 +17,7 @@ from pyg_stock.data.reading import (
     read_market,
     read_prices,
     read_scores,
+    read_table,
 )
 from pyg_stock.data.records import Records
 from pyg_stock.data.writing import write_market
@@ -25,6 +27,7 @@ __all__ = [
     "Delistings",
     "Example",
     "Finding",
+    "Form",
     "Inspection",
     "Layout",
     "Market",
@@ -40,6 +43,7 @@ __all__ = [
     "read_market",
     "read_prices",
     "read_scores",
+    "read_table",
     "require_memory",
     "write_market",
 ]

@@ -25,7 +25,7 @@ def periods_per_year(dates: pd.DatetimeIndex) -> int:
     if len(steps) < 2:
         return _FIVE_DAY_WEEK
     if np.median(steps) < 2 or (len(steps) < 5 and steps.min() == 1):
-        counts = np.bincount(dates.weekday, minlength=7)
+        counts = np.bincount(dates.day_of_week, minlength=7)
         return _BY_OPEN_WEEKDAYS.get(int((2 * counts >= counts.max()).sum()), _FIVE_DAY_WEEK)
     counted = DAYS_A_YEAR / steps[~holes(dates)[1:]].mean()
     nearest = _SLOWER[np.abs(np.log(_SLOWER / counted)).argmin()]

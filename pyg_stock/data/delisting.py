@@ -9,7 +9,9 @@ from pyg_stock.data.market import Market
 MIN_SILENCE = 20
 """A stock that has not traded for fewer days than this when the data ends is only suspended."""
 FAILURE_PAYOUT = 0.45
+"""Shumway and Warther (1999) put the missing return of a failed Nasdaq stock at -55%."""
 FAILURE_FALL = 0.5
+"""A stock is failing when it is ST, or closes below this share of its highest close of a year."""
 
 
 @dataclass(frozen=True, eq=False)

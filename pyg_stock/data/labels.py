@@ -22,9 +22,9 @@ def forward_returns(
     """Yield ``price[t + lag + h] / price[t + lag] - 1`` as ``[days, stocks]`` for each horizon.
 
     Returns are adjusted and unclipped. One is NaN unless the stock trades on the signal day and on
-    the entry day, and the data reaches the exit day without a hole in the calendar or a break in
-    the series. A stock that does not trade on the exit day is worth its last close, or what
-    :func:`delistings` says it pays if it never trades again.
+    the entry day, and the data reaches the exit day without a hole in the calendar. A stock that
+    does not trade on the exit day is worth its last close, or what :func:`delistings` says it pays
+    if it never trades again. Indices and funds have none.
 
     Args:
         lag: Days from the signal to the entry. With 0, only the close is not yet in the past.
@@ -36,30 +36,32 @@ def forward_returns(
     """
     if lag < 0 or min(horizons) < 1:
         raise UserError(f"Need a lag from 0 and horizons from 1, not {lag} and {list(horizons)}.")
-    traded = market.traded
-    entry = np.where(traded, market.adjusted(label_price(market, lag, price)), np.nan)
-    exit_ = _marks(market, recovery, known_by)
-    np.copyto(exit_, entry, where=traded)
+    traded = market.traded & market.is_stock
+    exit_ = exit_prices(market, lag, price, recovery=recovery, known_by=known_by)
     for horizon in horizons:
         returns = np.full(market.shape, np.nan, dtype=np.float32)
         span = lag + horizon
         days = max(market.shape[0] - span, 0)
         known = returns[:days]
-        np.divide(exit_[span:], entry[lag : lag + days], out=known, where=traded[:days])
+        entered = traded[:days] & traded[lag : lag + days]
+        np.divide(exit_[span:], exit_[lag : lag + days], out=known, where=entered)
         known -= 1
         for row in np.flatnonzero(holes(market.dates)):
             known[max(row - span, 0) : row] = np.nan
-        if market.breaks is not None:
-            for row, stock in zip(
-                market.breaks.rows(market.dates), market.breaks.stock, strict=True
-            ):
-                known[max(row - span, 0) : row, stock] = np.nan
         yield returns
 
 
-def _marks(market: Market, recovery: float | None, known_by: Iterable[int]) -> np.ndarray:
-    """What a stock is worth on the days when it does not trade."""
+def exit_prices(
+    market: Market,
+    lag: int = 1,
+    price: str | None = None,
+    *,
+    recovery: float | None = None,
+    known_by: Iterable[int] = (),
+) -> np.ndarray:
+    """The adjusted prices of :func:`forward_returns`, also on the days without a trade."""
     marks = forward_fill(np.where(market.traded, market.adjusted(), np.nan))
+    np.copyto(marks, market.adjusted(label_price(market, lag, price)), where=market.traded)
     days = market.shape[0]
     cuts = np.unique(np.minimum([*known_by, days - 1], days - 1))
     knows = cuts[cuts.searchsorted(np.arange(days))]

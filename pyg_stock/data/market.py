@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import calendar
+from pyg_stock.data.indices import index_key, weighted_members
 from pyg_stock.data.memberships import Memberships, Relation
 from pyg_stock.data.records import Records
 from pyg_stock.errors import UserError, plural
@@ -18,7 +19,7 @@ PRICE_FIELDS = ("open", "high", "low", "close", "vwap")
 BAR_FIELDS = (*PRICE_FIELDS, "volume", "amount", "adj_factor", "limit_up", "limit_down")
 MIN_BARS = 60
 """A stock is scored once it has this many bars, the day's own included."""
-_DATED_TABLES = ("industries", "indices", "shares", "delisting_returns", "breaks")
+_DATED_TABLES = ("industries", "indices", "shares", "delisting_returns")
 _NAMED_TABLES = ("index_weights", "relations")
 
 
@@ -44,7 +45,6 @@ class Market:
         index_weights: For each index, snapshots of its members' weights, as fractions.
         relations: Other links than industries, by name: groups, or pairs of stocks.
         delisting_returns: The return from a stock's last close to what its holders were paid.
-        breaks: The first bars of series that do not continue the bars before them.
         volume_unit: The shares in one unit of ``volume``: 100 where it counts lots.
         chinese: The symbols that the data shows to be Chinese, though they name no exchange.
         non_stocks: The symbols of indices, funds and the like, which are never bought.
@@ -78,7 +78,6 @@ class Market:
     index_weights: dict[str, Records] = field(default_factory=dict)
     relations: dict[str, Relation] = field(default_factory=dict)
     delisting_returns: Records | None = None
-    breaks: Records | None = None
     volume_unit: int = 1
     chinese: frozenset[str] = frozenset()
     non_stocks: frozenset[str] = frozenset()
@@ -165,15 +164,24 @@ class Market:
         return quoted if self.adj_factor is None else quoted * self.adj_factor
 
     def universe(self, name: str | None) -> np.ndarray:
-        """Who is in the index ``name`` on each day, with or without a bar; everyone for None."""
+        """Who is in the index ``name`` each day, with or without a bar; all stocks for None."""
         if name is None:
-            return np.ones(self.shape, dtype=bool)
-        known = self.indices.names if self.indices else ()
-        match = [index for index in known if index.casefold() == name.casefold()]
-        if not self.indices or not match:
-            fix = f"Choose one of: {', '.join(known)}" if known else "Add an index_membership file"
-            raise UserError(f"{self.name} has no index {name!r}. {fix}.")
-        return self.indices.members(match[0], self.dates, len(self.symbols))
+            return np.tile(self.is_stock, (self.shape[0], 1))
+        name = self.index_name(name)
+        if self.indices and name in self.indices.names:
+            return self.indices.members(name, self.dates, len(self.symbols))
+        return weighted_members(self.index_weights[name], self.dates, len(self.symbols))
+
+    def index_name(self, name: str) -> str:
+        """How ``indices`` and ``index_weights`` spell the index that a user calls ``name``."""
+        known = [
+            *dict.fromkeys([*(self.indices.names if self.indices else ()), *self.index_weights])
+        ]
+        for spell in (str, index_key):
+            if match := [index for index in known if spell(index) == spell(name)]:
+                return match[0]
+        fix = f"Choose one of: {', '.join(known)}" if known else "Add an index_membership file"
+        raise UserError(f"{self.name} has no index {name!r}. {fix}.")
 
     def rows(self, start: Any = None, end: Any = None) -> slice:
         """The rows of the dates from ``start`` to ``end``, both inclusive."""
@@ -228,10 +236,10 @@ class Market:
         """Of the parts that release 0.2.0 read, which its saved runs record, and of the whole."""
         digest = hashlib.sha256("\0".join(self.symbols).encode())
         digest.update(calendar.as_days(self.dates).tobytes())
-        for name, values in sorted((self.exposures | self.features | self.bars).items()):
-            if values is not self.amount:
-                digest.update(name.encode())
-                digest.update(np.ascontiguousarray(values).data)
+        bars = {name: values for name, values in self.bars.items() if name != "amount"}
+        for name, values in sorted((self.exposures | self.features | bars).items()):
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(values).data)
         for groups in filter(None, (self.industries, self.indices)):
             digest.update("\0".join(groups.names).encode())
             for values in (groups.stock, groups.group, groups.start, groups.end):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data.calendar import as_days
+from pyg_stock.data.classification import partition_fit
 
 
 class Spans:
@@ -118,12 +119,28 @@ class Memberships(Spans):
         return out
 
     def primary(self, dates: pd.DatetimeIndex, num_stocks: int) -> np.ndarray:
-        """``[days, stocks]`` of each stock's first group by name on each day, or -1."""
+        """``[days, stocks]`` of each stock's one group on each day, or -1.
+
+        A stock in several counts in the one that belongs to a classification, as an industry does
+        and a theme does not; among equals, in the first by name.
+        """
         out = np.full((num_stocks, len(dates)), -1, dtype=np.int32)
         first, stop = self.rows(dates)
-        for span in np.argsort(-self.group, kind="stable"):
+        for span in np.lexsort((-self.group, self._classifying())):
             out[self.stock[span], first[span] : stop[span]] = self.group[span]
         return np.ascontiguousarray(out.T)
+
+    def _classifying(self) -> np.ndarray:
+        """For each span, how well its group fitted a classification when the span began."""
+        fit = np.zeros(len(self.stock))
+        spans = self.take(np.lexsort((self.start, self.stock)))
+        if ((np.diff(spans.stock) == 0) & (spans.start[1:] <= spans.end[:-1])).any():
+            # The groups are judged anew whenever one appears.
+            for day in np.unique(pd.Series(self.start).groupby(self.group).min()):
+                now, later = (self.start <= day) & (day <= self.end), self.start >= day
+                groups = partition_fit(self.stock[now], self.group[now], len(self.names))
+                fit[later] = groups[self.group[later]]
+        return fit
 
 
 @dataclass(frozen=True, eq=False)

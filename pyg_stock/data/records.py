@@ -34,9 +34,12 @@ class Records:
 
     @classmethod
     def from_panel(cls, dates: pd.DatetimeIndex, values: np.ndarray) -> Self:
-        """The cells of ``[days, stocks]`` that hold a value other than that of the day before."""
+        """The cells of ``[days, stocks]`` that hold a value other than the stock's last one."""
         changed = ~np.isnan(values)
-        changed[1:] &= values[1:] != values[:-1]
+        latest = np.full(values.shape[1], np.nan, dtype=values.dtype)
+        for row, news in zip(values, changed, strict=True):
+            news &= row != latest
+            latest[news] = row[news]
         day, stock = np.nonzero(changed)
         return cls(as_days(dates)[day], stock.astype(np.int32), values[changed].astype(np.float64))
 
@@ -50,24 +53,13 @@ class Records:
         """For each record, the first row of ``dates`` that knows it; ``len(dates)`` if none."""
         return as_days(dates).searchsorted(self.date)
 
-    def held(
-        self, dates: pd.DatetimeIndex, num_stocks: int, max_age: int | None = None
-    ) -> np.ndarray:
-        """Float32 ``[days, stocks]``: each value from its date until the stock's next.
-
-        Args:
-            max_age: Calendar days after which a value that nothing has replaced is missing again.
-        """
-        days = as_days(dates)
-        out = np.empty((len(days), num_stocks), dtype=np.float32)
+    def held(self, dates: pd.DatetimeIndex, num_stocks: int) -> np.ndarray:
+        """Float32 ``[days, stocks]``: each value from its date until the stock's next."""
+        out = np.empty((len(dates), num_stocks), dtype=np.float32)
         latest = np.full(num_stocks, np.nan, dtype=np.float32)
-        since = np.zeros(num_stocks, dtype="datetime64[D]")
         done = 0
-        for row, known in enumerate(self.date.searchsorted(days, side="right")):
-            stocks = self.stock[done:known]
-            latest[stocks], since[stocks] = self.value[done:known], self.date[done:known]
-            if max_age is not None:
-                latest[since < days[row] - max_age] = np.nan
+        for row, known in enumerate(self.date.searchsorted(as_days(dates), side="right")):
+            latest[self.stock[done:known]] = self.value[done:known]
             out[row], done = latest, known
         return out
 

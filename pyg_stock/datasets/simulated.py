@@ -1,11 +1,14 @@
 """A seeded, simulated market whose predictable parts are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from pyg_stock.data import Market, Memberships
+from pyg_stock.data import Market, Memberships, Records
+from pyg_stock.data.memberships import Relation
+
+THEME_SIZE = 10
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Simulation:
         market: The bars. It is labelled as simulated, and its symbols start with ``SIM``.
         hidden_exposure: ``[stocks, factors]``, each stock's true hidden exposures.
         expected: The ``"industry"``, ``"hidden"`` and ``"specific"`` parts of tomorrow's
-            expected log return, each ``[days, stocks]``.
+            expected log return, each ``[days, stocks]``; and ``"theme"``, if that is planted.
     """
 
     market: Market
@@ -31,16 +34,21 @@ def simulate(
     num_hidden: int = 4,
     signal: float = 1.0,
     seed: int = 0,
+    theme_signal: float = 0.0,
 ) -> Simulation:
     """Simulate daily bars with three planted signals.
 
     Industries and hidden factors drift, so their recent returns go on; a stock's own recent noise
     partly reverses. Stocks of one hidden factor also trade heavily on the same days, which is how
     a model can tell them apart. There are late listings, delistings, suspensions, splits, changes
-    of industry and an index, ``SIM50``, of the most traded half.
+    of industry, numbers of shares, and an index, ``SIM50``, of the most traded half, which is
+    weighted by market value.
 
     Args:
         signal: Scales all that is predictable. With 0, returns are pure noise.
+        theme_signal: Scales a fourth signal, which only the relation ``"themes"`` reveals: a stock
+            follows the recent news of the others in its theme. 1 is about as strong as the other
+            three together. With 0 there is no such relation.
     """
     rng = np.random.default_rng(seed)
     shape = (num_days, num_stocks)
@@ -66,6 +74,19 @@ def simulate(
         "hidden": signal * 0.0016 * persistent(num_hidden, 0.95) @ exposure.T,
         "specific": signal * -0.05 * _decayed_sum(noise, 0.8),
     }
+    # A stream of its own, so that a seed gives the same noise with and without themes.
+    extra = np.random.default_rng([seed, 1])
+    turnover = np.exp(extra.normal(np.log(0.01), 0.5, num_stocks))
+    relations: dict[str, Relation] = {}
+    if theme_signal:
+        theme = extra.permutation(num_stocks) // THEME_SIZE
+        together = noise @ np.eye(theme.max() + 1)[theme]
+        news = (together[:, theme] - noise) / (THEME_SIZE - 1)
+        expected["theme"] = theme_signal * 0.3 * _decayed_sum(news, 0.8)
+        themes = pd.DataFrame({"symbol": symbols, "group": [f"Theme {t:03d}" for t in theme]})
+        relations["themes"] = Memberships.from_frame(
+            themes.assign(start=dates[0]), "group", symbols
+        )
     returns = noise + 0.0002 + 0.008 * rng.standard_normal((num_days, 1))
     returns += 0.004 * np.take_along_axis(persistent(num_industries, 0.0), industry, 1)
     returns += 0.005 * persistent(num_hidden, 0.0) @ exposure.T
@@ -120,10 +141,24 @@ def simulate(
         adj_factor=bar(factor),
         industries=Memberships.from_frame(spans, "industry", symbols),
         indices=Memberships.from_frame(index, "index", symbols),
+        shares=Records.from_panel(dates, bar(np.round(np.exp(size) / turnover) * factor)),
+        relations=relations,
         name="Simulated market",
         simulated=True,
     )
+    market = replace(market, index_weights={"SIM50": _monthly_weights(market, "SIM50")})
     return Simulation(market, exposure, expected)
+
+
+def _monthly_weights(market: Market, index: str) -> Records:
+    """The members' shares of their market value, on the first day of each month."""
+    rows = np.flatnonzero(np.diff(market.dates.month, prepend=0))
+    value = market.market_value
+    assert value is not None
+    value = np.where((market.universe(index) & market.mask)[rows], value[rows], np.nan)
+    weights = value / np.nansum(value, axis=1, keepdims=True, dtype=float)
+    day, stock = np.indices(weights.shape).reshape(2, -1)
+    return Records.of(market.dates.to_numpy()[rows[day]], stock, weights.ravel())
 
 
 def _decayed_sum(values: np.ndarray, memory: float) -> np.ndarray:

@@ -1,29 +1,33 @@
 """Which of the files in a source hold prices, and which hold the tables that go with them."""
 
-import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from pyg_stock.data.reading.names import plain
+from pyg_stock.data.manifest import Manifest
+from pyg_stock.data.reading.headers import Request
+from pyg_stock.data.reading.names import PRICES, known_as, plain
+from pyg_stock.data.reading.options import Options
 from pyg_stock.data.reading.qlib import is_qlib, qlib_indices
-from pyg_stock.data.reading.sources import File, Source, list_files
-from pyg_stock.data.reading.typed import blaming
-from pyg_stock.data.writing import MANIFEST
+from pyg_stock.data.reading.sources import File, Source, list_files, tables
 from pyg_stock.errors import UserError
 
-_TABLES = {
-    "prices": "prices",
-    "industries": "industries",
-    "industry": "industries",
-    "sectors": "industries",
-    "indexmembership": "index_membership",
-    "indexmemberships": "index_membership",
-    "indexmembers": "index_membership",
-    "exposures": "exposures",
-    "indexprices": "unused",
+_SPELLINGS = {
+    "prices": "",
+    "industries": "industry sectors",
+    "index_membership": "indexmemberships indexmembers",
+    "index_weights": "indexweight",
+    "exposures": "",
+    "features": "marketfeatures",
+    "st": "",
+    "shares": "floatshares",
+    "delisting_returns": "",
+    "relations": "",
+    "unused": "indexprices",
 }
+_TABLES = {plain(n): kind for kind, others in _SPELLINGS.items() for n in (kind, *others.split())}
 
 
 @dataclass
@@ -31,21 +35,46 @@ class Contents:
     """A source, sorted out.
 
     Attributes:
-        tables: The files of ``prices``, ``industries``, ``index_membership`` and ``exposures``.
+        tables: The files of ``prices``, and of each table that goes with them.
+        relations: The files of each relation.
         qlib: The folder, if the prices are Qlib's.
         days: The days to keep, counted from 1970, if not all.
         unused: The other files of a market folder.
-        name, simulated, notes, features: From ``market.json``, where there is one.
+        manifest: Its ``market.json``, if :func:`write_market` wrote it.
     """
 
     name: str
     tables: dict[str, list[File | pd.DataFrame]] = field(default_factory=dict)
+    relations: dict[str, list[File]] = field(default_factory=dict)
     qlib: Path | None = None
     days: range | None = None
     unused: list[str] = field(default_factory=list)
-    simulated: bool = False
-    notes: tuple[str, ...] = ()
-    features: tuple[str, ...] = ()
+    manifest: Manifest | None = None
+
+    @property
+    def has_prices(self) -> bool:
+        """False for a market that has been read already."""
+        return "prices" in self.tables or self.qlib is not None
+
+    @property
+    def written(self) -> bool:
+        return self.manifest is not None
+
+    @property
+    def volume_unit(self) -> int | None:
+        return self.manifest and self.manifest.volume_unit
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.manifest and self.manifest.simulated)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.manifest.notes if self.manifest else ()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.manifest.features if self.manifest else ()
 
 
 def contents(source: Source) -> Contents:
@@ -54,23 +83,25 @@ def contents(source: Source) -> Contents:
     if isinstance(source, pd.DataFrame):
         return Contents("market", {"prices": [source]})
     root = Path(source).expanduser()
-    files = list_files(root)
+    files = list_files(root, results=False)
     if root.is_file() and root.suffix.lower() != ".zip":
         found = Contents(files[0].bare.name, {"prices": [*files]})
         # The prices of a written market keep their label, even when they are named alone.
         return _with_manifest(found, root.parent) if root.name == "prices.parquet" else found
     found = Contents(root.resolve().name if root.is_dir() else root.stem)
-    others: list[File] = []
     # An archive usually wraps its files in one folder.
     depth = min(len(file.path.parts) for file in files) - 1
-    wrapped = len({file.path.parts[:depth] for file in files}) == 1
+    depth *= len({file.path.parts[:depth] for file in files}) == 1
+    kinds: dict[str | None, list[File]] = {}
     for file in files:
-        parts = file.bare.parts[depth if wrapped else 0 :]
-        if kind := _TABLES.get(plain(parts[0].removesuffix(".parquet"))):
-            found.tables.setdefault(kind, []).append(file)
-        else:
-            others.append(file)
-    found.unused = [file.name for file in found.tables.pop("unused", ())]
+        kind = _TABLES.get(plain(file.bare.parts[depth].removesuffix(".parquet")))
+        kinds.setdefault(kind, []).append(file)
+    others = kinds.pop(None, [])
+    if "prices" not in kinds and "st" in kinds and _has_closes(kinds["st"][0]):
+        others += kinds.pop("st")  # ST is a ticker too.
+    found.unused = [file.name for file in kinds.pop("unused", ())]
+    found.relations = relation_files(kinds.pop("relations", ()), depth + 1)
+    found.tables = {str(kind): [*each] for kind, each in kinds.items()}
     if is_qlib(root):
         found.qlib = root
         if (indices := qlib_indices(root)) is not None:
@@ -84,16 +115,23 @@ def contents(source: Source) -> Contents:
     return _with_manifest(found, root)
 
 
+def relation_files(files: Iterable[File], depth: int) -> dict[str, list[File]]:
+    """Files by the relation that they hold, which their folder or name at ``depth`` gives."""
+    named: dict[str, list[File]] = {}
+    for file in files:
+        named.setdefault(file.bare.parts[: depth + 1][-1], []).append(file)
+    return named
+
+
+def _has_closes(file: File) -> bool:
+    try:
+        header = tables(file, Request(PRICES, Options()))[0].header
+    except UserError:
+        return False
+    return any(known_as(name, PRICES) in ("close", "adj_close") for name in header)
+
+
 def _with_manifest(found: Contents, folder: Path) -> Contents:
-    path = folder / MANIFEST
-    if path.is_file():
-        try:
-            with blaming(str(path)):
-                about = json.loads(path.read_text("utf-8-sig"))
-            found.name = str(about.get("name", found.name))
-            found.simulated = bool(about.get("simulated"))
-            found.notes = tuple(map(str, about.get("notes", ())))
-            found.features = tuple(map(str, about.get("features", ())))
-        except (AttributeError, TypeError) as error:
-            raise UserError(f"{path} does not describe a market. Mend or delete it.") from error
+    found.manifest = Manifest.read(folder)
+    found.name = (found.manifest and found.manifest.name) or found.name
     return found

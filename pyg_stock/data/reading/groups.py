@@ -1,125 +1,150 @@
-"""Tables of industries and index members."""
+"""Tables of spans: industries, index members, ST stocks and relations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from pyg_stock.data.findings import Example
-from pyg_stock.data.memberships import Memberships
-from pyg_stock.data.reading.date_text import FIRST_DAY, LAST_DAY, NO_DATE
-from pyg_stock.data.reading.dates import read_dates
-from pyg_stock.data.reading.names import INDICES, INDUSTRIES, plain
-from pyg_stock.data.reading.reader import (
-    Reader,
-    is_unnamed,
-    missing_column,
-    read_labels,
-    refuse_broken,
-)
-from pyg_stock.data.reading.sources import File
+from pyg_stock.data.market import Market
+from pyg_stock.data.memberships import Memberships, Pairs, Relation
+from pyg_stock.data.reading.date_text import LAST_DAY, NO_DATE
+from pyg_stock.data.reading.forms import INDEX_MEMBERS, INDUSTRIES, RELATION, ST, Form
+from pyg_stock.data.reading.joining import join_symbols
+from pyg_stock.data.reading.reader import Reader
 from pyg_stock.data.reading.symbols import match_symbols
-from pyg_stock.data.reading.table import Table
+from pyg_stock.data.reading.table import NoTableError
+from pyg_stock.data.reading.values import Sources, read_frames, to_dates
 from pyg_stock.errors import UserError
 
-_OPEN_ENDED = {"", "nan", "nat", "na", "null", "none", "0", "present", "current", "now", "至今"}
+Ending = Callable[[pd.DataFrame, bool], pd.DataFrame]
+"""Gives ends to rows that have only a start. It is told whether they are dated lists."""
 
 
-def read_groups(
-    sources: Sequence[File | pd.DataFrame], column: str, symbols: pd.Index, reader: Reader
-) -> Memberships | None:
-    """Read the ``"industry"`` or ``"index"`` memberships of ``symbols``."""
-    vocabulary = INDUSTRIES if column == "industry" else INDICES
-
-    def read(table: Table) -> pd.DataFrame:
-        spans = _spans(table, column, reader.fields(table, vocabulary), reader)
-        stock = join_symbols(table.name, spans["symbol"], symbols, reader)
-        return spans[stock >= 0].assign(symbol=symbols[stock[stock >= 0]])
-
-    frames = reader.each_table(sources, vocabulary, read)
-    if not frames:
-        return None
-    spans = pd.concat(frames, ignore_index=True)
-    # "Banks" and "BANKS" are one group.
-    folded = spans[column].astype(str).str.normalize("NFKC").str.casefold()
-    spans[column] = spans[column].groupby(folded).transform("first")
-    spans = spans.drop_duplicates()
-    for side in ("start", "end"):
-        days = spans[side].to_numpy()
-        dates = days.astype("datetime64[D]")
-        dates[(days <= FIRST_DAY) | (days >= LAST_DAY)] = np.datetime64("NaT")
-        spans[side] = dates
-    return Memberships.from_frame(spans, column, symbols)
+def read_industries(sources: Sources, market: Market, reader: Reader) -> Memberships:
+    spans = _spans(sources, INDUSTRIES, market, reader, lambda rows, _: _until_next(rows, "symbol"))
+    return Memberships.from_frame(spans, "industry", market.symbols)
 
 
-def join_symbols(
-    file: str, theirs: pd.Series | pd.Index, ours: pd.Index, reader: Reader
-) -> np.ndarray:
-    """The market's column for each symbol of a side table, which must name some of its stocks."""
-    stock = match_symbols(theirs, ours)
-    if not (stock >= 0).any():
-        raise UserError(
-            f"{file}: none of its symbols, such as {next(iter(theirs))!r}, is among those of the "
-            f"prices, such as {ours[0]!r}. Spell them alike, or name the column with "
-            "--column symbol=NAME."
-        )
-    strangers = pd.unique(np.asarray(theirs)[stock < 0])
-    message = "Symbols that have no prices are ignored."
-    examples = (Example(file, symbol=symbol) for symbol in strangers)
-    reader.log.add("unknown_symbol", "warning", message, len(strangers), examples)
-    return stock
+def read_index_members(sources: Sources, market: Market, reader: Reader) -> Memberships:
+    def ending(rows: pd.DataFrame, lists: bool) -> pd.DataFrame:
+        return _until_next(rows, "index") if lists else rows.assign(end=LAST_DAY)
+
+    spans = _spans(sources, INDEX_MEMBERS, market, reader, ending)
+    return Memberships.from_frame(spans, "index", market.symbols)
 
 
-def _spans(table: Table, column: str, found: dict[str, int], reader: Reader) -> pd.DataFrame:
-    spare = [at for at in range(len(table.header)) if at not in found.values()]
-    if "symbol" not in found and spare and spare[0] == 0 and is_unnamed(table.header[0]):
-        found["symbol"] = spare.pop(0)
-    if "symbol" not in found:
-        raise UserError(missing_column(table, "symbol"))
-    if column not in found and column == "industry":
-        if len(spare) != 1:
-            raise UserError(missing_column(table, column))
-        found[column] = spare[0]
-
-    def labels(name: str) -> np.ndarray:
-        texts, codes = read_labels(table, found[name])
-        return np.array([*texts, ""], dtype=object)[codes]
-
-    symbol = labels("symbol")
-    group = labels(column) if column in found else np.full(len(symbol), table.path.name or "INDEX")
-    keep = (symbol != "") & (group != "") & (symbol != table.header[found["symbol"]])
-    if not keep.any():
-        raise UserError(f"{table.name} has no row with both a symbol and an {column}.")
-    refuse_broken(table, keep)
-    spans = pd.DataFrame({"symbol": symbol, column: group, "start": NO_DATE, "end": LAST_DAY})
-    if "date" in found and found.keys() & {"start", "end"}:
-        found.setdefault("start", found.pop("date"))
-    for name in found.keys() & {"start", "end", "date"}:
-        days = read_dates(table, found[name], reader.options)
-        texts, codes = read_labels(table, found[name])
-        blank = np.array([*(plain(text) in _OPEN_ENDED for text in texts), True])[codes]
-        if (bad := keep & (days == NO_DATE) & ~blank).any():
+def read_st(sources: Sources, market: Market, reader: Reader) -> np.ndarray:
+    def ending(rows: pd.DataFrame, lists: bool) -> pd.DataFrame:
+        if (rows["start"] == NO_DATE).all():
             raise UserError(
-                f"{table.example(int(bad.argmax()), found[name])}, which is not a date. Mend it, "
-                "leave it empty, or give the format with --date-format."
+                f"{rows.attrs['file']} has no dates, and today's ST stocks would be avoided with "
+                "hindsight. Add a start and an end, or a date."
             )
-        side = "end" if name == "end" else "start"
-        spans[side] = np.where(days == NO_DATE, spans[side], days)
-    if (bad := keep & (spans["end"] < spans["start"]).to_numpy()).any():
-        where = table.example(int(bad.argmax()), found["end"])
-        raise UserError(f"{where}, which is before the start. Mend one of the two.")
-    reader.describe(table, "industries" if column == "industry" else "index members", found)
-    spans = spans[keep]
-    return _from_snapshots(spans, column) if "date" in found else spans
+        if "st" in rows:
+            return _until_next(rows, "symbol")
+        return _until_next(rows) if lists else rows.assign(end=LAST_DAY)
+
+    try:
+        spans = _spans(sources, ST, market, reader, ending).assign(group="ST")
+    except NoTableError:
+        return np.zeros(market.shape, dtype=bool)
+    spans = spans[spans["st"] != 0] if "st" in spans else spans
+    if spans.empty:
+        return np.zeros(market.shape, dtype=bool)
+    groups = Memberships.from_frame(spans, "group", market.symbols)
+    return groups.members("ST", market.dates, market.shape[1])
 
 
-def _from_snapshots(spans: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Dated lists to spans: each holds until the stock's, or the index's, next list."""
-    owner = "symbol" if column == "industry" else column
-    lists = spans[[owner, "start"]].drop_duplicates().sort_values("start")
-    lists["end"] = lists.groupby(owner)["start"].shift(-1, fill_value=LAST_DAY + 1) - 1
-    spans = spans.drop(columns="end").drop_duplicates().merge(lists)
-    spans = spans.sort_values(["symbol", column, "start"])
-    goes_on = spans["start"] - 1 == spans.groupby(["symbol", column])["end"].shift()
-    rules = {"symbol": "first", column: "first", "start": "min", "end": "max"}
-    return spans.groupby((~goes_on).cumsum()).agg(rules)
+def read_relation(sources: Sources, market: Market, reader: Reader) -> Relation:
+    def ending(rows: pd.DataFrame, lists: bool) -> pd.DataFrame:
+        if lists:
+            return _until_complete_list(_until_next(rows, "symbol", join=False))
+        return _until_next(rows, "symbol", *["other"] * ("other" in rows))
+
+    spans = _spans(sources, RELATION, market, reader, ending)
+    spans = spans[spans["weight"] != 0] if "weight" in spans else spans
+    if "other" not in spans:
+        return Memberships.from_frame(spans, "group", market.symbols)
+    other = match_symbols(spans["other"], market.symbols)
+    spans = spans[other >= 0].assign(other=market.symbols[other[other >= 0]])
+    return Pairs.from_frame(spans[spans["symbol"] != spans["other"]], market.symbols)
+
+
+def _spans(
+    sources: Sources, form: Form, market: Market, reader: Reader, ending: Ending
+) -> pd.DataFrame:
+    """The market's stocks' rows, with its symbols, and with ``start`` and ``end`` as dates."""
+    frames = read_frames(sources, form, reader)
+    if len({"other" in frame for frame in frames}) > 1:
+        raise UserError(f"{frames[0].attrs['file']}: keep groups and pairs in separate relations.")
+    by_dating: dict[tuple[bool, bool], list[pd.DataFrame]] = {}
+    for frame in frames:
+        lists = "date" in frame and not {"start", "end"} & set(frame)
+        by_dating.setdefault(("end" in frame, lists), []).append(_checked(frame, market, reader))
+    parts = []
+    for (ended, lists), alike in by_dating.items():
+        rows = pd.concat(alike, ignore_index=True)
+        for name in set(rows) & {"industry", "index", "group"}:  # "Banks" and "BANKS" are one.
+            codes, labels = pd.factorize(rows[name])
+            folded = labels.astype(str).str.normalize("NFKC").str.casefold()
+            rows[name] = labels.to_series().groupby(folded).transform("first").to_numpy()[codes]
+        rows = rows.drop_duplicates()
+        rows.attrs = alike[0].attrs
+        if (twice := rows.duplicated(rows.columns.difference(["weight", "st"]).tolist())).any():
+            row = rows[twice].iloc[0]
+            raise UserError(f"{rows.attrs['file']} has rows that conflict for {row['symbol']}.")
+        parts.append(rows if ended else ending(rows, lists))
+    spans = pd.concat(parts, ignore_index=True)
+    spans = spans[spans["symbol"].isin(market.symbols)]
+    return spans.assign(**{side: to_dates(spans[side].to_numpy()) for side in ("start", "end")})
+
+
+def _checked(frame: pd.DataFrame, market: Market, reader: Reader) -> pd.DataFrame:
+    """One table's rows with a ``start``, and with the market's spelling of their symbols."""
+    file = frame.attrs["file"]
+    frame = frame.assign(start=frame.get("start", frame.get("date", NO_DATE)))
+    frame = frame.drop(columns=["date", *["group"] * ("other" in frame)], errors="ignore")
+    faults = {}
+    if "end" in frame:
+        frame["end"] = frame["end"].replace(NO_DATE, LAST_DAY)
+        faults["its end is before the start. Mend one of the two"] = frame["end"] < frame["start"]
+    if "weight" in frame:
+        faults["its weight is empty or negative. Give one from 0"] = ~(frame["weight"] >= 0)
+    for fault, bad in faults.items():
+        if bad.any():
+            raise UserError(f"{Example(file, int(bad.idxmax()))}: {fault}.")
+    theirs = frame["symbol"].cat.remove_unused_categories().cat
+    # Industries describe every stock, while the other tables may rightly name none of these.
+    stock = join_symbols(file, theirs.categories, market.symbols, reader, "industry" not in frame)
+    spelt = np.where(stock >= 0, market.symbols[stock], theirs.categories)
+    return frame.assign(symbol=spelt[theirs.codes])
+
+
+def _until_next(rows: pd.DataFrame, *owner: str, join: bool = True) -> pd.DataFrame:
+    """Rows that hold until their ``owner`` has later ones, or without one, until any are later."""
+    lists = rows[[*owner, "start"]].drop_duplicates().sort_values("start")
+    starts = lists.groupby(list(owner), observed=True)["start"] if owner else lists["start"]
+    rows = rows.merge(lists.assign(end=starts.shift(-1, fill_value=LAST_DAY + 1) - 1))
+    return _joined(rows) if join else rows
+
+
+def _until_complete_list(rows: pd.DataFrame) -> pd.DataFrame:
+    """End all rows at the next complete list: one with over half as many stocks as the last."""
+    complete, last = [], 0
+    for day, count in rows.groupby("start")["symbol"].nunique().items():
+        if 2 * count > last:
+            complete.append(day)
+            last = count
+    following = np.append(complete, LAST_DAY + 1)[np.searchsorted(complete, rows["start"], "right")]
+    return _joined(rows.assign(end=np.minimum(rows["end"], following - 1)))
+
+
+def _joined(rows: pd.DataFrame) -> pd.DataFrame:
+    """One row for each run of rows that are alike and follow one another."""
+    link = rows.groupby(rows.columns.difference(["start", "end"]).tolist(), observed=True).ngroup()
+    order = np.lexsort((rows["start"], link))
+    rows, link = rows.iloc[order], link.to_numpy()[order]
+    start, end = rows["start"].to_numpy(), rows["end"].to_numpy()
+    first = np.append(True, (link[1:] != link[:-1]) | (start[1:] != end[:-1] + 1))
+    return rows[first].assign(end=end[np.roll(first, -1)])

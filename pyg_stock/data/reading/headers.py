@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyg_stock.data.reading.date_text import NO_DATE, read_cell
-from pyg_stock.data.reading.names import EXTRAS, PRICES, known_as, plain, ranks
+from pyg_stock.data.reading.names import PRICES, known_as, plain
 from pyg_stock.data.reading.options import Options
 
 HEADER_LINES = 60
@@ -94,9 +94,9 @@ def _stacked(upper: list[str], lower: list[str]) -> list[str]:
         )
         if not (labelled or repeats) or corner in _SYMBOL_ROW:
             continue
-        known = [known_as(name, PRICES) or plain(name) in ranks(EXTRAS) for name in set(names)]
+        known = [known_as(name, PRICES) for name in set(names)]
         priced = {"close", "adj_close"}.intersection(known) and "date" not in known
-        if priced and (labelled or all(known)):
+        if priced and (labelled or 2 * known.count(None) <= len(known)):
             pairs = zip(_spread(fields, width), _spread(symbols, width), strict=True)
             return ["", *(f"{name}|{symbol}" for name, symbol in list(pairs)[1:])]
     return []

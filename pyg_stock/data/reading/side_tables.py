@@ -1,28 +1,99 @@
 """The tables that go with a market's prices."""
 
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from pyg_stock.data.findings import Example
+from pyg_stock.data.holding import hold
 from pyg_stock.data.market import Market
-from pyg_stock.data.reading.folders import Contents
-from pyg_stock.data.reading.groups import read_groups
+from pyg_stock.data.reading import figures, groups
+from pyg_stock.data.reading.folders import Contents, relation_files
 from pyg_stock.data.reading.reader import Reader
-from pyg_stock.data.reading.sources import Source, list_sources
-from pyg_stock.data.reading.values import read_exposures
+from pyg_stock.data.reading.sources import list_files, list_sources
+from pyg_stock.data.reading.values import Sources
+from pyg_stock.errors import UserError
+
+# Each table, the market's field that it fills, and its reader. Weights take the members' names.
+_TABLES: dict[str, tuple[str, Callable[[Sources, Market, Reader], Any]]] = {
+    "industries": ("industries", groups.read_industries),
+    "index_membership": ("indices", groups.read_index_members),
+    "index_weights": ("index_weights", figures.read_index_weights),
+    "exposures": ("exposures", figures.read_exposures),
+    "st": ("st", groups.read_st),
+    "shares": ("shares", figures.read_shares),
+    "delisting_returns": ("delisting_returns", figures.read_delisting_returns),
+}
+LEAST_COVERAGE = 0.5
 
 
 def with_tables(
-    market: Market, found: Contents, given: dict[str, Source | None], reader: Reader
+    market: Market, found: Contents, given: Mapping[str, Any], reader: Reader
 ) -> Market:
-    """The market with the industries, index members and exposures that are given or found."""
-    tables = found.tables | {k: list_sources(v) for k, v in given.items() if v is not None}
-    added: dict[str, Any] = {}
-    if "industries" in tables:
-        added["industries"] = read_groups(tables["industries"], "industry", market.symbols, reader)
-    if "index_membership" in tables:
-        added["indices"] = read_groups(tables["index_membership"], "index", market.symbols, reader)
-    if "exposures" in tables:
-        added["exposures"] = read_exposures(
-            tables["exposures"], market.dates, market.symbols, reader
-        )
-    return replace(market, **added) if added else market
+    """The market with the tables that are found, or are ``given`` in their place by name.
+
+    ``given`` may also hold ``feature_days``, for which each value of a feature holds.
+    """
+    given = {name: source for name, source in given.items() if source is not None}
+    days, relations = given.pop("feature_days", None), given.pop("relations", None)
+    tables = found.tables | {name: list_sources(source) for name, source in given.items()}
+    for table, (field, read) in _TABLES.items():
+        if table in tables:
+            market = replace(market, **{field: read(tables[table], market, reader)})
+    if named := found.relations if relations is None else _relations(relations):
+        read_all = {
+            name: groups.read_relation(named[name], market, reader) for name in sorted(named)
+        }
+        market = replace(market, relations=market.relations | read_all)
+    if "features" in tables or (market.features and (found.has_prices or days is not None)):
+        market = _with_features(market, found, tables.get("features"), days, reader)
+    return found.manifest.restore(market) if found.manifest else market
+
+
+def _relations(given: Any) -> dict[str, Sources]:
+    if isinstance(given, Mapping):
+        return {str(name): list_sources(source) for name, source in given.items()}
+    if isinstance(given, pd.DataFrame):
+        raise UserError('Give each relation its name, as in relations={"concepts": table}.')
+    return dict(relation_files(list_files(given), 0))
+
+
+def _with_features(
+    market: Market, found: Contents, sources: Sources | None, days: int | None, reader: Reader
+) -> Market:
+    """The market with the table's features too, and with slow features held between their dates."""
+    if days is not None and days < 0:
+        raise UserError(f"A feature cannot hold for {days} days. Give --feature-days from 0.")
+    holds: dict[str, int | None] = defaultdict(lambda: days)
+    holds |= dict.fromkeys(found.manifest.all_features if found.manifest else (), days or 0)
+    features = dict(market.features)
+    if found.has_prices or days is not None:
+        for name, values in market.features.items():
+            features[name], holds[name] = hold(values, market.dates, holds[name])
+    table = figures.read_features(sources, market, reader, holds) if sources else {}
+    features |= table
+    for name, values in features.items() if not found.manifest else ():
+        _log_feature(name, values, holds[name], market, reader)
+    return replace(
+        market,
+        features={name: values for name, values in features.items() if values.ndim == 2},
+        market_features=market.market_features | {k: v for k, v in table.items() if v.ndim == 1},
+    )
+
+
+def _log_feature(
+    name: str, values: np.ndarray, days: int | None, market: Market, reader: Reader
+) -> None:
+    coverage = 1 - np.isnan(values[market.mask] if values.ndim == 2 else values).mean()
+    if days:
+        message = "Features that are not stated every day hold until their next value."
+        example = Example(market.name, value=f"{name}, for at most {days} days")
+        reader.log.add("slow_feature", "masked", message, 1, [example])
+    if coverage < LEAST_COVERAGE:
+        message = "Some features are missing on most bars, so a model can learn little from them."
+        example = Example(market.name, value=f"{name} covers {coverage:.1%}")
+        reader.log.add("thin_feature", "masked", message, 1, [example])

@@ -20,7 +20,9 @@ from pyg_stock.data.reading.headers import Request
 from pyg_stock.data.reading.table import Table
 from pyg_stock.data.reading.text import text_table
 from pyg_stock.data.reading.typed import blaming, frame_table, parquet_table, sheet_tables
+from pyg_stock.data.writing import COMMAND
 from pyg_stock.errors import UserError
+from pyg_stock.outputs import written_files
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat", ".psv", ".prn", ".mst")
@@ -64,19 +66,25 @@ def list_sources(source: Source) -> list[File | pd.DataFrame]:
     return [source] if isinstance(source, pd.DataFrame) else [*list_files(source)]
 
 
-def list_files(source: str | os.PathLike[str]) -> list[File]:
-    """The file itself, or the files in a folder or archive that may hold tables."""
+def list_files(source: str | os.PathLike[str], results: bool = True) -> list[File]:
+    """The file itself, or the files in a folder or archive that may hold tables.
+
+    Args:
+        results: Whether to list the files that our commands have written in the folder.
+    """
     root = Path(source).expanduser()
     with blaming(str(root)):
         if not root.exists():
             raise UserError(f"{root} does not exist. Give the path of a file or a folder.")
         paths = [root]
         if root.is_dir():
-            paths = []
+            paths, written = [], {}
             for folder, inner, names in os.walk(root):
                 inner[:] = [name for name in inner if not _is_aside(Path(folder, name))]
                 paths += [Path(folder, name) for name in names if _is_table(PurePath(name))]
                 require_within(len(paths), "files", str(root))
+                written |= {} if results else written_files(folder)
+            paths = [path for path in paths if written.get(path, COMMAND) == COMMAND]
     files = []
     for path in sorted(paths):
         place = PurePath(path.name) if path == root else path.relative_to(root)
@@ -94,7 +102,7 @@ def _open(path: Path) -> IO[bytes]:
 
 
 def _is_aside(folder: Path) -> bool:
-    """A hidden folder, or a run that was saved among the prices it was trained on."""
+    """A hidden folder, or a run: release 0.2.0 kept no record of a run's files."""
     return folder.name.startswith(".") or (folder / "run.json").is_file()
 
 

@@ -14,7 +14,7 @@ from pyg_stock.data.reading.headers import HEADER_LINES, Request, find_header
 from pyg_stock.data.reading.table import NoTableError, Table
 from pyg_stock.errors import UserError
 
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp950", "cp1252"]
 SEPARATORS = (",", ";", "\t", "|", " ")
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|$)")
 
@@ -118,10 +118,17 @@ def _parse(
         ),
     )
     total = len(table) + len(uneven)
-    # A stray quotation mark swallows the rows up to the next one. A note may span lines too.
+    # A stray quotation mark swallows the rows up to the next one. A note may span lines too, but
+    # has its row to itself.
     if '"' in body and total < max(body.count("\n"), body.count("\r")) + (not ended):
         whole_row = rf"[\r\n](?:[^\r\n]*[{separator}]){{{min(width - 1, 3)}}}"
-        texts = [*table.columns, pa.array(list(uneven.values()), pa.string())]
+        note = re.compile(rf'"(?:[^"]|"")*"[{separator}]*\s*')
+        alone = np.all([pc.binary_length(c).to_numpy() == 0 for c in table.columns[1:]], axis=0)
+        first = table.column(0).filter(~alone) if width > 1 else table.column(0)
+        lines = pa.array(
+            [text for text in uneven.values() if not note.fullmatch(text)], pa.string()
+        )
+        texts = [first, *table.columns[1:], lines]
         if any(pc.any(pc.match_substring_regex(text, whole_row)).as_py() for text in texts):
             raise UserError(f"{name} has a quotation mark that is never closed. Mend or remove it.")
     broken = []

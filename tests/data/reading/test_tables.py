@@ -68,7 +68,7 @@ def test_a_bare_list_of_members_is_named_after_its_file(write):
         ("symbol,industry\nAAPL,Tech\n", "none of its symbols, such as 'AAPL'.*'SH600519'"),
         ("symbol,industry,start\n600519,A,soon\n", "row 2: start is 'soon'"),
         ("symbol,industry,start,end\n600519,A,2024-02-01,2024-01-01\n", "before the start"),
-        ("symbol,industry\n600519,\n", "no row with both a symbol and an industry"),
+        ("symbol,industry\n600519,\n", "holds no industries"),
         ("symbol,a,b\n600519,A,B\n", "--column industry=NAME"),
         ("symbol,industry\n600519,Food, drink\n858,Drink\n1,Banks\n", "row 2 is cut off or has"),
     ],

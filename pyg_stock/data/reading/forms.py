@@ -1,0 +1,163 @@
+"""Every kind of table but prices, described by its columns. To read another layout, add names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pyg_stock.data.reading.names import DATE, SYMBOL
+
+
+@dataclass(frozen=True)
+class Form:
+    """A kind of table. Each mapping gives our name for a column, and users' names for it.
+
+    Users' names are separated by commas, and the first wins where a file has several. Case,
+    punctuation and units in brackets make no difference.
+
+    Attributes:
+        what: What messages call the table, such as ``"index weights"``.
+        labels, dates, numbers, flags: The columns of text, of dates, of numbers, and of yes or no.
+        needs: Those that must be there. One that is missing is the only spare column, if there is
+            just one; a missing ``date`` may also be in the file's name.
+        either: Columns of which at least one must be there.
+        others: Whether every other column of numbers is kept too, under its own name.
+        wide: The number that a table holds if it has a column for each stock instead.
+        lists: The labels of which one cell may list several, and a pattern for what parts them.
+        named_by_file: The label that is the file's name where no column gives it.
+        infinite: Whether infinite and huge numbers are values, rather than missing.
+    """
+
+    what: str
+    labels: Mapping[str, str] = field(default_factory=lambda: {"symbol": SYMBOL})
+    dates: Mapping[str, str] = field(default_factory=lambda: {"date": DATE})
+    numbers: Mapping[str, str] = field(default_factory=dict)
+    flags: Mapping[str, str] = field(default_factory=dict)
+    needs: tuple[str, ...] = ("date", "symbol")
+    either: tuple[str, ...] = ()
+    others: bool = False
+    wide: str | None = None
+    lists: Mapping[str, str] = field(default_factory=dict)
+    named_by_file: str | None = None
+    infinite: bool = False
+
+    @property
+    def vocabulary(self) -> dict[str, str]:
+        return {**self.dates, **self.labels, **self.flags, **self.numbers}
+
+
+_SPANS = {
+    "start": """start, start date, from, from date, begin, begin date, in date, entry date,
+        entry dt, s con indate, effective date, valid from, date added, added, mbrstartdt,
+        纳入日期, 计入日期, 开始日期, 起始日期, 生效日期, 实施日期, von, début, desde""",
+    "end": """end, end date, to, to date, thru, until, ending, out date, exit date, remove dt,
+        s con outdate, valid to, date removed, removed, mbrenddt, 剔除日期, 结束日期, 截止日期,
+        撤销日期, bis, fin, hasta""",
+    "date": DATE,
+}
+_MEMBERS = f"{SYMBOL}, symbols, tickers, codes, members, constituents, components, 成分股"
+_MEMBER_LISTS = {"symbol": r"'?[,;|、，；\[\]] *'?"}
+_INDEX = (
+    "index, index name, index code, universe, benchmark, 指数, 指数名称, 指数代码, indice, indeks"
+)
+_KNOWN_ON = f"""known on, available date, f ann date, ann date, ann dt, announcement date,
+    publication date, pub date, filing date, filed, rdq, 公告日期, 披露日期, {DATE}"""
+WEIGHT = "weight, weights, target weight, index weight, i weight, wgt, 权重, gewicht, poids, peso"
+
+INDUSTRIES = Form(
+    "industries",
+    {
+        "symbol": _MEMBERS,
+        "industry": """industry, industry name, gics industry, gics sub industry, sub industry,
+        industry code, 行业, 所属行业, 行业名称, 申万行业, 行业代码, l2 name, l1 name, branche,
+        industrie, industria, branża, sector, gics sector, sector name, sektor, secteur,
+        settore, 板块, 板块名称, group, concept, 概念, category, siccd, sic, naics""",
+    },
+    _SPANS,
+    needs=("symbol", "industry"),
+    lists=_MEMBER_LISTS,
+)
+INDEX_MEMBERS = Form(
+    "index members",
+    {"symbol": _MEMBERS, "index": _INDEX},
+    _SPANS,
+    needs=("symbol",),
+    lists=_MEMBER_LISTS,
+    named_by_file="index",
+)
+RELATION = Form(
+    "relation",
+    {
+        "symbol": f"{_MEMBERS}, source, src, supplier, symbol 1, ticker 1",
+        "other": """other, other symbol, other ticker, target, dst, customer, supplier, peer,
+            partner, competitor, related, symbol 2, ticker 2""",
+        "group": """group, group name, concept, concept name, theme, tag, category, region,
+            block, cluster, fund, owner, 概念, 概念名称, 板块, 板块名称, industry, sector""",
+    },
+    _SPANS,
+    {"weight": f"{WEIGHT}, strength"},
+    needs=("symbol",),
+    either=("group", "other"),
+    lists=_MEMBER_LISTS | {"other": _MEMBER_LISTS["symbol"], "group": "[;|、；]"},
+)
+ST = Form(
+    "ST stocks",
+    {"symbol": _MEMBERS},
+    _SPANS,
+    flags={"st": "st, is st, st flag, 是否st"},
+    needs=("symbol",),
+    lists=_MEMBER_LISTS,
+)
+INDEX_WEIGHTS = Form(
+    "index weights",
+    {"symbol": SYMBOL, "index": _INDEX},
+    numbers={"weight": WEIGHT},
+    needs=("date", "symbol", "weight"),
+    wide="weight",
+    named_by_file="index",
+)
+SHARES = Form(
+    "shares",
+    numbers={
+        "float_shares": """float shares, float share, tradable shares, circulating shares,
+            circulating cap, float, 流通股本, 流通a股, 流通股, free float shares,
+            outstanding share, shares outstanding, shrout, shares, total shares, total share,
+            总股本""",
+        "market_value": """float market value, circ mv, 流通市值, market value, market cap, mcap,
+            mkt cap, total mv, 总市值""",
+    },
+    either=("float_shares", "market_value"),
+    wide="float_shares",
+)
+DELISTING_RETURNS = Form(
+    "delisting returns",
+    dates={"date": f"delisting date, dlstdt, delistingdt, {DATE}"},
+    numbers={"delisting_return": "delisting return, dlret, delret, return"},
+    needs=("date", "symbol", "delisting_return"),
+)
+FEATURES = Form(
+    "features",
+    dates={
+        "date": _KNOWN_ON,
+        "period": "period end, report period, end date, stat date, datadate, 报告期, 截止日期",
+    },
+    needs=("date",),
+    others=True,
+)
+EXPOSURES = Form("exposures", others=True)
+SCORES = Form(
+    "scores",
+    numbers={"score": "score, pred, prediction, signal, alpha, forecast, y pred, factor, 预测值"},
+    flags={"in_sample": "in sample"},
+    others=True,
+    wide="score",
+    infinite=True,
+)
+WEIGHTS = Form(
+    "weights", numbers={"weight": WEIGHT}, needs=("date", "symbol", "weight"), wide="weight"
+)
+
+SIDE_FIELDS = frozenset(
+    name
+    for form in (INDUSTRIES, INDEX_MEMBERS, RELATION, ST, INDEX_WEIGHTS, SHARES, DELISTING_RETURNS)
+    for name in form.vocabulary
+)
+"""What ``--column`` can name in the tables that go with the prices."""
