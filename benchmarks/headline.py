@@ -18,7 +18,7 @@ from pyg_stock import load_run, read_market
 from pyg_stock.evaluation import evaluate_scores, paired_test
 from pyg_stock.evaluation.backtest import BacktestSettings, run_backtest
 from pyg_stock.training import resolve_settings
-from pyg_stock.training.comparison import run_folder
+from pyg_stock.training.comparison import comparison_output, run_place
 from pyg_stock.training.fitting import fit_all
 from pyg_stock.training.folder import RunFolder
 
@@ -37,10 +37,9 @@ entries = [
     for model in reversed(seeds)
     for seed in range(seeds[model])
 ]
-folders = [RunFolder(run_folder(out, entry), resume=True, overwrite=False) for entry in entries]
-for folder, entry in zip(folders, entries, strict=True):
-    folder.check(entry)
-fit_all(market, entries, folders=folders)
+with comparison_output(out, resume=True, overwrite=False, inputs=()) as output:
+    folders = [RunFolder(output, entry, run_place(entry)) for entry in entries]
+    fit_all(market, entries, folders=folders)
 
 figures, daily = [], {}
 for folder in reversed(folders):

@@ -9,13 +9,13 @@ import pyg_stock
 from pyg_stock.cli import views
 from pyg_stock.cli.backtest import show_backtest
 from pyg_stock.cli.options import Universe, flag, given, option, pairs
-from pyg_stock.cli.output import print_frame, say
+from pyg_stock.cli.output import print_caveats, print_frame, say, summary
 from pyg_stock.cli.sources import Data
 from pyg_stock.errors import UserError
 
 _DATES, _LABEL, _FIT, _MACHINE = "Dates", "Labels", "Fitting", "Machine"
 _NOT_SETTINGS = {"data", "out", "resume", "overwrite", "workers", "cluster", "progress"}
-_NOT_SETTINGS |= {"models", "seeds"}
+_NOT_SETTINGS |= {"models", "seeds", "feature", "vouch"}
 
 Overwrite = Annotated[bool, flag("--overwrite", "Replace what --out holds of an earlier run.")]
 
@@ -31,7 +31,10 @@ class Training:
     universe: Universe = None
     train: Annotated[str | None, option("Default: the first 60% of days.", _DATES, "A:B")] = None
     valid: Annotated[str | None, option("Default: the next 15%.", _DATES, "A:B")] = None
-    test: Annotated[str | None, option("Default: the last 25%.", _DATES, "A:B")] = None
+    test: Annotated[
+        str | None,
+        option("Default: the last 25%. With none, fit up to the last day.", _DATES, "A:B"),
+    ] = None
     walk_forward: Annotated[
         str | None, option("Rolling lengths of train, valid and test.", _DATES, "5y:1y:2y")
     ] = None
@@ -40,6 +43,9 @@ class Training:
     lag: Annotated[int | None, option("Days from signal to entry. Default: 1.", _LABEL, "N")] = None
     price: Annotated[
         str | None, option("Default: vwap, or close without one.", _LABEL, "vwap|open|close")
+    ] = None
+    vouch: Annotated[
+        list[str] | None, option("Keep this column though it looks like a leak.", _FIT, "NAME")
     ] = None
     seed: Annotated[int | None, option("Default: 0.", _FIT, "N")] = None
     epochs: Annotated[int | None, option("The most passes over the data.", _FIT, "N")] = None
@@ -72,10 +78,12 @@ def demo(
     """Go from prices to picks on a simulated market. Needs no network."""
     say("Simulated market: its signal is planted, and says nothing about real ones.", "bold")
     result = pyg_stock.demo(**given(out=out), overwrite=overwrite)
+    summary.result |= {"run": result.run.folder, "data": result.data, "recovery": result.recovery}
     views.signal(result.run.metrics)
     for title, table in result.recovery.items():
         print_frame(title, table)
     show_backtest(result.backtest.metrics, asdict(result.backtest.settings))
+    print_caveats(result.backtest.notes)
     views.audit(result.audit.checks)
     views.picks(result.picks, 5)
     say(f"\nOpen {result.run.folder / 'report.html'}", "bold")
@@ -97,9 +105,14 @@ def train(
     keywords = training.keywords() | given(model=model)
     run = pyg_stock.train(data.source(), out, resume=resume, overwrite=overwrite, **keywords)
     metrics = run.metrics
-    views.signal(metrics)
-    for figures in filter(None, (metrics, metrics.get("lag_1"))):
-        show_backtest(figures["backtest"], figures["backtest"]["settings"])
+    summary.result |= {"run": run.folder, "folds": run.folds}
+    if "backtest" in metrics:
+        views.signal(metrics)
+        for figures in filter(None, (metrics, metrics.get("lag_1"))):
+            show_backtest(figures["backtest"], figures["backtest"]["settings"])
+    else:
+        say(f"\nThe model is ready. Score a day with: pyg-stock predict {out} DATA --out picks.csv")
+    print_caveats(metrics.get("caveats", ()))
     views.wrote(out / "report.html", metrics["simulated"])
 
 
@@ -119,6 +132,8 @@ def compare(
     )
     views.leaderboard(board)
     best = board.reference and board.reference.evaluation
+    traded = board.reference and board.reference.backtest
+    print_caveats([*(best.metrics["caveats"] if best else ()), *(traded.notes if traded else ())])
     views.wrote(out / "leaderboard.html", bool(best and best.metrics["simulated"]))
 
 

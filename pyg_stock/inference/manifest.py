@@ -1,13 +1,10 @@
 """``run.json``: all that a run knows besides its tensors and tables."""
 
-import hashlib
-import inspect
-import json
 import platform
+import sys
 from datetime import date
 from importlib import metadata
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import pandas as pd
 import pydantic
@@ -16,13 +13,10 @@ import pydantic_core
 from pyg_stock import __version__
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
+from pyg_stock.inference.header import RunHeader
+from pyg_stock.inference.model_code import code_checksums, source_checksum
 from pyg_stock.inference.settings import Settings, resolve_settings
-from pyg_stock.inference.snapshots import damaged
-from pyg_stock.models import MODELS, model_class
 
-FORMAT = 1
-MANIFEST = "run.json"
-_KIND = "pyg-stock run"
 _LIBRARIES = ("torch", "torch-geometric", "numpy", "pandas", "safetensors")
 
 
@@ -54,55 +48,33 @@ class MarketStamp(pydantic.BaseModel):
         return pd.Timestamp(self.calendar[0])
 
 
-class Manifest(pydantic.BaseModel):
+class Manifest(RunHeader):
     """Format 1. Later releases may add fields with defaults, and change nothing else.
 
     Attributes:
-        finished: Whether every fit has ended and the scores are written.
-        source: A hash of a custom model's code.
+        source, code: Checksums of a custom model: of its class's text, and of all that it runs.
         parameters: Of one member.
-        stand_in_groups: Whether ``groups.parquet`` takes the place of the market's industries.
         folds: The first and last date of each fold's ``train``, ``valid`` and ``test``.
         symbols: Each fold's training stocks, in the order of their slots.
-        reading: The ``columns``, ``date_format`` and ``decimal`` that the data was read with.
     """
 
-    kind: Literal["pyg-stock run"] = "pyg-stock run"
-    format: int = FORMAT
-    finished: bool = False
+    settings: Settings  # type: ignore[assignment]
     versions: dict[str, str]
-    settings: Settings
     source: str | None = None
+    code: dict[str, str] = pydantic.Field(default_factory=dict)
     parameters: int = 0
-    stand_in_groups: bool
     folds: list[dict[str, tuple[str, str]]]
-    features: tuple[str, ...]
     market: MarketStamp
     symbols: list[tuple[str, ...]]
-    reading: dict[str, str | dict[str, str]] = {}
 
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        path = folder / MANIFEST
-        if not path.is_file():
-            raise UserError(
-                f"{folder} is not a run: it has no {MANIFEST}. Give the --out of pyg-stock train."
-            )
-        try:
-            found = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
-            raise damaged(path) from error
-        if not isinstance(found, dict) or found.get("kind") != _KIND:
-            raise UserError(f"{path} was not written by pyg-stock, so {folder} is not a run.")
-        if isinstance(found.get("format"), int) and found["format"] > FORMAT:
-            raise _too_new(path, f"format {found['format']}")
-        try:
-            return cls.model_validate(found)
-        except pydantic.ValidationError as error:
-            first = error.errors()[0]
-            if first["type"] == "extra_forbidden":
-                raise _too_new(path, f"the setting {first['loc'][-1]!r}") from None
-            raise damaged(path) from error
+    def edited_code(self) -> str | None:
+        """The name of a definition in the user's model that has changed since its training."""
+        model = self.settings.model
+        if self.code and self.versions["python"].startswith("{}.{}.".format(*sys.version_info)):
+            now = code_checksums(model)
+            return next((name for name in self.code if now.get(name) != self.code[name]), None)
+        changed = self.source and source_checksum(model) not in (self.source, None)
+        return model.rpartition(":")[2] if changed else None
 
     def to_json(self) -> dict[str, Any]:
         plain = self.model_copy(update={"settings": storable(self.settings)})
@@ -112,16 +84,6 @@ class Manifest(pydantic.BaseModel):
 def versions() -> dict[str, str]:
     libraries = {name: metadata.version(name) for name in _LIBRARIES}
     return {"pyg-stock": __version__, "python": platform.python_version(), **libraries}
-
-
-def source_hash(model: str) -> str | None:
-    """Tells whether the user has edited their class. None for a built-in one, or without a file."""
-    if model in MODELS:
-        return None
-    try:
-        return hashlib.sha256(inspect.getsource(model_class(model)).encode()).hexdigest()
-    except (OSError, TypeError):
-        return None
 
 
 def storable(settings: Settings) -> Settings:
@@ -138,9 +100,3 @@ def storable(settings: Settings) -> Settings:
                     "numbers, or make it the model's default."
                 ) from None
     return settings.model_copy(update={"options": options})
-
-
-def _too_new(path: Path, what: str) -> UserError:
-    return UserError(
-        f"{path} has {what}, which is newer than pyg-stock {__version__}. Upgrade pyg-stock."
-    )

@@ -7,24 +7,50 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pandas as pd
 import torch
 from torch import nn
 
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.inference.header import GROUPS, METRICS, SCORES, WEIGHTS, damaged, unfinished
 from pyg_stock.inference.history import FitHistory
 from pyg_stock.inference.manifest import Manifest, MarketStamp
 from pyg_stock.inference.settings import Settings, build_model
-from pyg_stock.inference.snapshots import Snapshot, damaged
+from pyg_stock.inference.snapshots import Snapshot
 from pyg_stock.models.registry import MODELS, model_name
-
-SCORES, GROUPS, METRICS, REPORT = "scores.parquet", "groups.parquet", "metrics.json", "report.html"
-WEIGHTS, CHECKPOINTS = "weights", "checkpoints"
 
 Key = tuple[int, int]
 """A fold and a member."""
+
+
+class Effort(TypedDict):
+    """What a run's fits cost.
+
+    Attributes:
+        parameters: Of one member.
+        seconds: Summed over the fits.
+        still_improving: Whether the time budget stopped a fit at its best epoch so far.
+    """
+
+    parameters: int
+    seconds: float
+    seconds_per_step: float
+    still_improving: bool
+
+
+class _ByHorizon(dict[str, Any]):
+    """JSON's keys are text. These answer to a horizon as a number too, as an evaluation's do."""
+
+    def __getitem__(self, key: str | int) -> Any:
+        return super().__getitem__(str(key))
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(str(key))
+
+    def get(self, key: str | int, default: Any = None) -> Any:
+        return super().get(str(key), default)
 
 
 @dataclass(eq=False, repr=False)
@@ -82,10 +108,7 @@ class Fitted:
         return pd.DataFrame(rows).astype({"valid_ic": float})
 
     @property
-    def effort(self) -> dict[str, Any]:
-        """``parameters`` of one member, ``seconds`` summed over the fits, ``seconds_per_step``,
-        and whether the budget stopped a fit that was ``still_improving``.
-        """
+    def effort(self) -> Effort:
         records = self.records.values()
         steps = max(sum(record.steps for record in records), 1)
         return {
@@ -101,6 +124,12 @@ class Fitted:
 
     def models(self, fold: int = -1) -> list[nn.Module]:
         """The members of ``folds[fold]``, on the CPU and in evaluation mode."""
+        if edited := self.manifest.edited_code():
+            raise UserError(
+                f"{edited} has changed since {self.settings.model} was trained, so the run's "
+                "weights are not those of this model. Restore the code, or train anew. If the "
+                "edit changes no score, give --edited, or load_run(..., edited=True)."
+            )
         models = []
         for key in sorted(key for key in self.records if key[0] == self._numbers[fold]):
             with torch.random.fork_rng([]):
@@ -133,23 +162,26 @@ class Run(Fitted):
 
     @property
     def metrics(self) -> dict[str, Any]:
-        """The contents of ``metrics.json``."""
+        """The contents of ``metrics.json``. A horizon may be given as ``10`` or as ``"10"``."""
         path = self.folder / METRICS
         if not path.exists():
-            raise _unfinished(self.folder, "metrics")
+            raise unfinished(self.folder, "metrics")
         try:
-            return json.loads(path.read_bytes())
+            return json.loads(path.read_bytes(), object_hook=_with_horizons)
         except (OSError, ValueError) as error:
             raise damaged(path) from error
 
 
-def load_run(folder: str | Path, model: str | type[nn.Module] | None = None) -> Run:
+def load_run(
+    folder: str | Path, model: str | type[nn.Module] | None = None, *, edited: bool = False
+) -> Run:
     """Open a saved run. Nothing in it is unpickled, imported or executed.
 
     An interrupted run opens too, with a warning: it has the best models so far, and no scores.
 
     Args:
         model: The class, or ``package.module:Class``, of a run that trained the user's own model.
+        edited: Put the weights into that class although its code has changed since training.
     """
     folder = Path(folder).expanduser()
     manifest = Manifest.read(folder)
@@ -164,12 +196,16 @@ def load_run(folder: str | Path, model: str | type[nn.Module] | None = None) -> 
         )
     elif name not in MODELS:
         raise UserError(f"{folder} was trained with {name!r}, unknown here. Upgrade pyg-stock.")
+    if edited and (changed := manifest.edited_code()):
+        message = f"{changed} has changed since {folder} was trained. Its weights are used anyway."
+        warnings.warn(message, DataWarning, stacklevel=2)
+        manifest = manifest.model_copy(update={"source": None, "code": {}})
 
     keys = [(f, m) for f in range(len(manifest.folds)) for m in range(manifest.settings.members)]
     if not manifest.finished:
-        saved = [key for key in keys if snapshot_path(folder, WEIGHTS, key).exists()]
+        saved = [key for key in keys if (folder / snapshot_name(WEIGHTS, key)).exists()]
         if not saved:
-            raise _unfinished(folder, "model")
+            raise unfinished(folder, "model")
         warnings.warn(
             f"{folder} is unfinished: it holds the best weights so far of {len(saved)} of "
             f"{len(keys)} fits. Finish it with pyg-stock train --resume.",
@@ -178,35 +214,25 @@ def load_run(folder: str | Path, model: str | type[nn.Module] | None = None) -> 
         )
         keys = saved
 
-    def scores() -> pd.DataFrame:
-        if not manifest.finished:
-            raise _unfinished(folder, "scores")
-        return _read_table(folder / SCORES)
+    def table(name: str) -> pd.DataFrame:
+        content = manifest.read_file(folder, name)
+        try:
+            return pd.read_parquet(io.BytesIO(content))
+        except (OSError, ValueError) as error:
+            raise damaged(folder / name) from error
 
-    return Run(
-        manifest,
-        _read_table(folder / GROUPS) if manifest.stand_in_groups else None,
-        {key: _read_weights(folder, key).record for key in keys},
-        partial(_read_weights, folder),
-        scores,
-        folder=folder,
-    )
+    def weights(key: Key) -> Snapshot:
+        name = snapshot_name(WEIGHTS, key)
+        return Snapshot.parse(manifest.read_file(folder, name), folder / name)
 
-
-def snapshot_path(folder: Path, kind: str, key: Key) -> Path:
-    return folder / kind / f"fold{key[0]}-member{key[1]}.safetensors"
+    groups = table(GROUPS) if manifest.stand_in_groups else None
+    records = {key: weights(key).record for key in keys}
+    return Run(manifest, groups, records, weights, partial(table, SCORES), folder=folder)
 
 
-def _read_weights(folder: Path, key: Key) -> Snapshot:
-    return Snapshot.read(snapshot_path(folder, WEIGHTS, key))
+def snapshot_name(kind: str, key: Key) -> str:
+    return f"{kind}/fold{key[0]}-member{key[1]}.safetensors"
 
 
-def _read_table(path: Path) -> pd.DataFrame:
-    try:
-        return pd.read_parquet(io.BytesIO(path.read_bytes()))
-    except (OSError, ValueError) as error:
-        raise damaged(path) from error
-
-
-def _unfinished(folder: Path, what: str) -> UserError:
-    return UserError(f"{folder} has no {what} yet. Finish it with pyg-stock train --resume.")
+def _with_horizons(found: dict[str, Any]) -> dict[str, Any]:
+    return _ByHorizon(found) if found and all(map(str.isdecimal, found)) else found

@@ -1,5 +1,6 @@
 """Tensors with the record of the fit that made them, as safetensors."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,8 +10,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from pyg_stock.errors import UserError
-from pyg_stock.files import atomic_path
+from pyg_stock.inference.header import damaged
 from pyg_stock.inference.history import FitHistory
 
 
@@ -23,33 +23,35 @@ class Snapshot:
 
     @classmethod
     def of(cls, tensors: dict[str, Tensor], record: FitHistory) -> Self:
-        text = json.dumps(asdict(record))
         # Cloned because safetensors refuses tied weights.
         tensors = {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
-        return cls(
-            safetensors.torch.save(tensors, {"record": text}), FitHistory(**json.loads(text))
-        )
+        text, checksum = json.dumps(asdict(record)), _checksum(safetensors.torch.save(tensors))
+        content = safetensors.torch.save(tensors, {"record": text, "sha256": checksum})
+        return cls(content, FitHistory(**json.loads(text)))
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """Read at one go and never mapped, since a running fit may be about to replace it."""
+    def parse(cls, content: bytes, path: Path) -> Self:
+        """From the bytes of ``path``, which is never mapped: a running fit may soon replace it."""
         try:
-            content = path.read_bytes()
             safetensors.deserialize(content)
-            # The library gives metadata only from a path. The header is its length, then JSON.
-            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-            return cls(content, FitHistory(**json.loads(header["__metadata__"]["record"])))
-        except (OSError, safetensors.SafetensorError, ValueError, TypeError, KeyError) as error:
+            # The library gives metadata only from a path.
+            metadata = json.loads(content[8 : _header_end(content)])["__metadata__"]
+            record = FitHistory(**json.loads(metadata["record"]))
+        except (safetensors.SafetensorError, ValueError, TypeError, KeyError) as error:
             raise damaged(path) from error
+        if metadata.get("sha256") not in (None, _checksum(content)):
+            raise damaged(path)
+        return cls(content, record)
 
     def tensors(self) -> dict[str, Tensor]:
         return safetensors.torch.load(self.content)
 
-    def write(self, path: Path) -> None:
-        with atomic_path(path) as scratch:
-            scratch.write_bytes(self.content)
+
+def _header_end(content: bytes) -> int:
+    """The header is its length in eight bytes, then JSON."""
+    return 8 + int.from_bytes(content[:8], "little")
 
 
-def damaged(path: Path) -> UserError:
-    cause = "truncated or damaged" if path.exists() else "missing"
-    return UserError(f"{path} is {cause}. Copy the run again, or train it anew with --overwrite.")
+def _checksum(content: bytes) -> str:
+    """Of the tensors. It goes in the file itself, to guard the epochs of an unfinished run too."""
+    return hashlib.sha256(content[_header_end(content) :]).hexdigest()

@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +14,26 @@ from pyg_stock.errors import UserError
 from pyg_stock.evaluation import ModelResult, evaluate_scores
 from pyg_stock.evaluation.backtest import run_backtest
 from pyg_stock.files import write_json
+from pyg_stock.inference.header import too_new
 from pyg_stock.inference.run import Fitted
 from pyg_stock.inference.settings import Settings, resolve_settings
-from pyg_stock.inference.snapshots import damaged
 from pyg_stock.models.registry import MODELS, model_class, model_name
-from pyg_stock.training.folder import RunFolder
+from pyg_stock.training.folder import RUN_FILES, RunsOutput, belongs_to_a_run, holds_work
 from pyg_stock.training.pool import describe
 from pyg_stock.training.trading import trading_rule
 
+FORMAT = 1
 MARKER = "comparison.json"
+LEADERBOARDS = ("leaderboard.md", "leaderboard.csv", "leaderboard.html")
+_RUNS = "runs/*/seed[0-9]*"
+_FIX = "Give another --out, or --overwrite to replace it."
 
 # What a recipe may not choose for itself, or its model would sit another exam.
 _COMMON = (
     *("train", "valid", "test", "walk_forward", "expanding", "universe"),
     *("horizons", "lag", "price", "seed", "minutes", "device"),
 )
+_IDENTITY = {*_COMMON, "protocol", "recipe"} - {"seed", "device"}
 
 
 class _Reference(nn.Module):
@@ -69,42 +74,57 @@ def plan_comparison(
     return shared, entries
 
 
-def claim_folders(
-    out: Path,
-    entries: Sequence[Settings],
-    about: dict[str, Any],
-    resume: bool,
-    overwrite: bool,
-    reading: dict[str, Any],
-) -> list[RunFolder]:
-    """A checked folder for each entry, if ``out`` is free or holds the comparison ``about``."""
-    marker = out / MARKER
-    if not overwrite and marker.exists() and any(out.glob("runs/*/*/weights/*")):
-        fix = "Give another --out, or --overwrite to replace it."
-        if not resume:
-            raise UserError(f"{out} holds a comparison. {fix}")
-        try:
-            earlier = dict(json.loads(marker.read_bytes()))
-        except (OSError, ValueError, TypeError) as error:
-            raise damaged(marker) from error
-        if changed := [key for key in about if earlier.get(key) != about[key]]:
-            raise UserError(f"{out} holds a comparison whose {changed[0]} differs. {fix}")
-    folders = []
-    for entry in entries:
-        folders.append(RunFolder(run_folder(out, entry), not overwrite, overwrite, reading))
-        folders[-1].check(entry)
-    write_json(marker, about)
-    return folders
+def comparison_output(
+    out: str | Path, resume: bool, overwrite: bool, inputs: Iterable[object]
+) -> RunsOutput:
+    names = [MARKER, *LEADERBOARDS, *(f"{_RUNS}/{name}" for name in RUN_FILES)]
+    modes = {"resume": resume and not overwrite, "overwrite": overwrite}
+    return RunsOutput(out, "compare", names, inputs=inputs, adopt=_belongs, **modes)
 
 
-def run_folder(out: Path, entry: Settings) -> Path:
-    return out / "runs" / re.sub(r"[^\w.]", "-", entry.model) / f"seed{entry.seed}"
+def kept_runs(output: RunsOutput) -> list[Path]:
+    """The runs that the comparison goes on from."""
+    _read_marker(output.path)  # A newer format is refused even if it is to be overwritten.
+    runs = [] if output.overwrite else list(filter(holds_work, sorted(output.path.glob(_RUNS))))
+    if runs and not output.resume:
+        raise UserError(f"{output.path} holds a comparison. {_FIX}")
+    return runs
 
 
-def identify(shared: Settings, market: Market) -> dict[str, Any]:
-    """What makes two comparisons the same one. Models and seeds may come and go."""
-    keys = {*_COMMON, "protocol", "recipe"} - {"seed", "device"}
-    return {"data": market.fingerprint(), **shared.model_dump(mode="json", include=keys)}
+def stage_marker(output: RunsOutput, shared: Settings, market: Market, resumed: bool) -> None:
+    """Record what makes two comparisons the same one. Models and seeds may come and go."""
+    about = shared.model_dump(mode="json", include=_IDENTITY)
+    if resumed and (earlier := _read_marker(output.path)):
+        changed = [key for key in about if earlier.get(key, about[key]) != about[key]]
+        if changed or not market.has_fingerprint(earlier["data"]):
+            what = changed[0] if changed else "data"
+            raise UserError(f"{output.path} holds a comparison whose {what} differs. {_FIX}")
+    write_json(output.stage / MARKER, {"format": FORMAT, "data": market.fingerprint(), **about})
+
+
+def run_place(entry: Settings) -> str:
+    """Where a model and seed's run lies within the comparison's folder."""
+    model = re.sub(r"[^\w.]", "-", entry.model)
+    return f"runs/{model}/seed{entry.seed}"
+
+
+def _read_marker(folder: Path) -> dict[str, Any] | None:
+    """None if there is none, or if the file of that name is somebody else's."""
+    try:
+        found = json.loads((folder / MARKER).read_bytes())
+    except (OSError, ValueError):
+        return None
+    if not (isinstance(found, dict) and {"data", "horizons", "walk_forward"} <= found.keys()):
+        return None
+    if found.get("format", FORMAT) != FORMAT:
+        raise too_new(folder / MARKER, f"format {found['format']}")
+    return found
+
+
+def _belongs(path: Path) -> bool:
+    if path.name in (MARKER, *LEADERBOARDS):
+        return _read_marker(path.parent) is not None
+    return belongs_to_a_run(path)
 
 
 def leaderboard_row(

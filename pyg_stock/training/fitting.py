@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, cast
 
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
+from pyg_stock.inference.header import SCORES
 from pyg_stock.inference.manifest import MarketStamp
 from pyg_stock.inference.run import Fitted, load_run
 from pyg_stock.inference.settings import Settings
@@ -67,7 +67,6 @@ def queued_fits(
     settings: Sequence[Settings],
     *,
     folders: Sequence[RunFolder] = (),
-    scratch: Path | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     progress: bool = True,
@@ -79,20 +78,20 @@ def queued_fits(
     This is the one path behind :func:`fit`, :func:`fit_many`, ``train`` and ``compare``.
 
     Args:
-        folders: A checked folder for each of the settings, if they are to be saved.
-        scratch: Where panels are kept for local workers; by default the temporary folder.
+        folders: A folder for each of the settings, if they are to be saved.
         keep_going: Return an error in the place of its settings' result, instead of raising it.
     """
     if len(devices := {each.device for each in settings}) > 1:
         raise UserError(f"Fits in one pool need one device, not {' and '.join(sorted(devices))}.")
     stamp = MarketStamp.of(market)
     for folder in folders:
-        folder.check_market(stamp)
+        folder.check_market(market)
 
     with Display(progress) as display, ExitStack() as stack:
         schedule, executor = Schedule(list(settings), display, keep_going), None
         if ensembles := _unfinished(market, folders, schedule):
             costs = [s for each in ensembles.values() for s in each.rough_seconds(market)]
+            scratch = folders[0].output.scratch if folders else None
             pool = start_executor(devices.pop(), workers, cluster, costs, scratch)
             executor = stack.enter_context(pool)
             for ensemble in ensembles.values():
@@ -119,6 +118,7 @@ def _unfinished(
         folder = folders[number] if folders else None
         with schedule.guard(number):
             if folder and folder.earlier and folder.earlier.finished:
+                folder.earlier.read_file(folder.path, SCORES)
                 schedule.outcomes[number] = load_run(folder.path, settings.model)
             else:
                 ensembles[number] = Ensemble(market, settings, folder)

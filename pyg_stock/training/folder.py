@@ -1,120 +1,164 @@
-"""Writing a run's folder: one writer at a time, and nothing lost unasked."""
+"""Writing runs: which earlier work is kept or replaced, and when each file is saved."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import hashlib
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import filelock
-import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
-from pyg_stock.files import atomic_path, remove, write_json
-from pyg_stock.inference.manifest import MANIFEST, Manifest, MarketStamp, source_hash, storable
-from pyg_stock.inference.run import (
+from pyg_stock.files import changing, write_json
+from pyg_stock.inference.header import (
     CHECKPOINTS,
     GROUPS,
+    MANIFEST,
     METRICS,
     REPORT,
     SCORES,
     WEIGHTS,
-    Key,
-    snapshot_path,
+    ReadingOptions,
+    RunHeader,
 )
+from pyg_stock.inference.manifest import Manifest, storable
+from pyg_stock.inference.run import Key, snapshot_name
 from pyg_stock.inference.settings import Settings
 from pyg_stock.inference.snapshots import Snapshot
+from pyg_stock.outputs import OutputFolder
 
-SCRATCH_PREFIX = ".pyg-stock-panels-"
-_LOCK = ".pyg-stock.lock"
-_PARTIAL = f".{'[0-9a-f]' * 32}.partial*"
-_SNAPSHOTS = "fold[0-9]*-member[0-9]*.safetensors"
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Hold ``folder`` against other runs. The system frees the lock of a killed process."""
-    lock = filelock.FileLock(folder / _LOCK, timeout=0)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise UserError(
-            f"Another run is writing to {folder}. Wait for it, or give another --out."
-        ) from None
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder}: {error.strerror or error}.") from error
-    try:
-        for left in folder.glob(f"{SCRATCH_PREFIX}*"):
-            shutil.rmtree(left, ignore_errors=True)
-        yield
-    finally:
-        lock.release()
+_WEIGHTS, _CHECKPOINTS = (
+    f"{kind}/fold[0-9]*-member[0-9]*.safetensors" for kind in (WEIGHTS, CHECKPOINTS)
+)
+RUN_FILES = (MANIFEST, GROUPS, SCORES, METRICS, REPORT, _WEIGHTS, _CHECKPOINTS)
 
 
-def refuse_foreign(folder: Path, marker: str) -> None:
-    """Refuse a folder that has the user's files, and not the file ``marker`` that makes it ours."""
-    if not folder.is_dir() or (folder / marker).exists():
-        return
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith("."):
-            raise UserError(
-                f"{folder} holds other files, such as {path.name}. Give a new or empty --out, "
-                "or --overwrite to write beside them."
-            )
+def belongs_to_a_run(path: Path) -> bool:
+    """Whether the manifest beside a file of one of a run's names accounts for it."""
+    folder = path.parents[1] if path.suffix == ".safetensors" else path.parent
+    if not (folder / MANIFEST).is_file():
+        return False
+    header = RunHeader.read(folder)
+    if path.name == GROUPS:
+        return header.stand_in_groups
+    return header.finished or path.name not in (METRICS, REPORT)
 
 
-def memory_mapped(market: Market, folder: Path) -> Market:
-    """The market with its arrays in nameless files, taking no memory until they are next read."""
-
-    def mapped(values: np.ndarray) -> np.ndarray:
-        with tempfile.TemporaryFile(dir=folder) as file:
-            values.tofile(file)
-            return np.asarray(np.memmap(file, values.dtype, "c", shape=values.shape))
-
-    try:
-        return market.map(mapped)
-    except OSError:  # No room on the disk, or more columns than files may be open.
-        return market
-
-
-class RunFolder:
-    """Where one run is written. Check and write it under :func:`locked`.
+class RunsOutput(OutputFolder):
+    """The ``--out`` of a run, or of a comparison's runs.
 
     Args:
-        resume: Go on with the run that the folder holds.
-        overwrite: Replace it.
-        reading: The options for reading its data, which the run is to remember.
+        resume: Go on with the runs that it holds.
+        overwrite: Replace them. That happens at the first :meth:`save`, so that a mistake in the
+            data, the settings or the model costs no earlier work.
+
+    Attributes:
+        reading, vouched: What each new run is to remember; see :class:`RunHeader`.
     """
 
     def __init__(
         self,
-        path: Path,
+        path: str | Path,
+        command: str = "train",
+        names: Iterable[str] = RUN_FILES,
+        *,
         resume: bool = False,
         overwrite: bool = False,
-        reading: dict[str, Any] | None = None,
+        inputs: Iterable[object] = (),
+        adopt: Callable[[Path], bool] = belongs_to_a_run,
     ) -> None:
         if resume and overwrite:
             raise UserError("Give either --resume or --overwrite; not both.")
-        self.path, self.resume, self.overwrite = path, resume, overwrite
-        self.reading = reading or {}
-        self.earlier: Manifest | None = None
+        super().__init__(path, command, names, inputs=inputs, adopt=adopt)
+        self.resume, self.overwrite, self._replacing = resume, overwrite, overwrite
+        self.reading: ReadingOptions = {}
+        self.vouched: tuple[str, ...] = ()
 
-    def check(self, settings: Settings) -> None:
-        """Refuse to lose earlier work, and find the run to resume. This changes no file."""
-        wanted, self.earlier = _flat(storable(settings)), None
-        if self.overwrite:
-            return
-        refuse_foreign(self.path, MANIFEST)
-        if not (self.path / MANIFEST).exists():
-            return
-        earlier = Manifest.read(self.path)
-        if not earlier.finished and not any((self.path / WEIGHTS).glob(_SNAPSHOTS)):
-            return  # It ended before its first epoch, so there is nothing to lose.
-        if not self.resume:
+    def save(self, remove: Iterable[str] = ()) -> None:
+        """Publish what is staged, and delete the files that match ``remove``."""
+        if self._replacing:
+            self.publish()
+        else:
+            self.add(remove=remove)
+        self._replacing = False
+
+
+def holds_work(folder: Path) -> bool:
+    """Whether ``folder`` has a run that got as far as its first epoch."""
+    if not (folder / MANIFEST).is_file():
+        return False
+    return RunHeader.read(folder).finished or any(folder.glob(_WEIGHTS))
+
+
+class RunFolder:
+    """Where the run of ``settings`` is written. Making one refuses to lose earlier work.
+
+    Args:
+        within: The run's place in ``output``, if that holds several.
+
+    Attributes:
+        earlier: The manifest of the run that is resumed.
+    """
+
+    def __init__(self, output: RunsOutput, settings: Settings, within: str = ".") -> None:
+        self.output, self.within, self.path = output, within, output.path / within
+        self.earlier: Manifest | None = None
+        wanted = storable(settings)
+        if holds_work(self.path) and not output.overwrite:
+            self.earlier = self._resumable(wanted)
+        self._begun = self.earlier is not None
+
+    def check_market(self, market: Market) -> None:
+        if self.earlier and not market.has_fingerprint(self.earlier.market.fingerprint):
+            raise self._changed(f"the data of {market.name} has changed since it began")
+
+    def begin(self, manifest: Manifest, groups: pd.DataFrame | None) -> None:
+        """Take the manifest, which is written with the first epoch and again at the end."""
+        if self.earlier and (self.earlier.features, self.earlier.folds) != (
+            manifest.features,
+            manifest.folds,
+        ):
+            raise self._changed("this release of pyg-stock gives it other features or folds")
+        manifest.reading, manifest.vouched = self.output.reading, self.output.vouched
+        self._manifest = manifest
+        self._groups = {} if groups is None else {GROUPS: groups.to_parquet(index=False)}
+
+    def checkpoint(self, key: Key) -> Snapshot | None:
+        path = self.path / snapshot_name(CHECKPOINTS, key)
+        return Snapshot.parse(path.read_bytes(), path) if self._begun and path.exists() else None
+
+    def save_epoch(self, key: Key, weights: Snapshot, checkpoint: Snapshot) -> None:
+        files = {
+            snapshot_name(WEIGHTS, key): weights.content,
+            snapshot_name(CHECKPOINTS, key): checkpoint.content,
+        }
+        if self._begun:
+            self._save(files)
+        else:
+            self._save(files | self._groups, self._manifest, remove=RUN_FILES)
+        self._begun = True
+
+    def finish(self, weights: dict[Key, Snapshot], scores: pd.DataFrame) -> None:
+        files = {snapshot_name(WEIGHTS, key): weights[key].content for key in sorted(weights)}
+        files |= self._groups | {SCORES: scores.to_parquet(index=False)}
+        self._manifest.checksums = {name: hashlib.sha256(files[name]).hexdigest() for name in files}
+        self._save(files, self._manifest, remove=RUN_FILES)
+
+    def _save(
+        self, files: dict[str, bytes], manifest: Manifest | None = None, remove: Iterable[str] = ()
+    ) -> None:
+        stage = self.output.stage / self.within
+        for name, content in files.items():
+            with changing(self.path / name):
+                (stage / name).parent.mkdir(parents=True, exist_ok=True)
+                (stage / name).write_bytes(content)
+        if manifest:
+            write_json(stage / MANIFEST, manifest.to_json())
+        self.output.save(f"{self.within}/{pattern}" for pattern in remove)
+
+    def _resumable(self, settings: Settings) -> Manifest:
+        earlier, wanted = Manifest.read(self.path), _flat(settings)
+        if not self.output.resume:
             state = "a finished run. Give another --out"
             if not earlier.finished:
                 state = "an unfinished run. Give --resume to go on"
@@ -122,57 +166,9 @@ class RunFolder:
         for name, value in _flat(earlier.settings).items():
             if name != "device" and wanted.get(name) != value:
                 raise self._changed(f"{name} was {value!r}, and is now {wanted.get(name)!r}")
-        if earlier.source != source_hash(settings.model):
-            raise self._changed(f"the code of {settings.model} has changed since it began")
-        self.earlier = earlier
-
-    def check_market(self, market: MarketStamp) -> None:
-        if self.earlier and self.earlier.market.fingerprint != market.fingerprint:
-            raise self._changed(f"the data of {market.name} has changed since it began")
-
-    def begin(self, manifest: Manifest, groups: pd.DataFrame | None) -> None:
-        """Clear the way. It comes after all checks, so that a mistake costs no earlier run."""
-        if self.earlier and (self.earlier.features, self.earlier.folds) != (
-            manifest.features,
-            manifest.folds,
-        ):
-            raise self._changed("this release of pyg-stock gives it other features or folds")
-        self._delete(_PARTIAL, f"{WEIGHTS}/{_PARTIAL}", f"{CHECKPOINTS}/{_PARTIAL}")
-        if not self.earlier:
-            self._delete(METRICS, REPORT, SCORES, GROUPS)
-            self._delete(f"{CHECKPOINTS}/{_SNAPSHOTS}", f"{WEIGHTS}/{_SNAPSHOTS}")
-            write_json(self.path / MANIFEST, manifest.to_json())
-        if groups is not None:
-            self._write_table(groups, GROUPS)
-
-    def checkpoint(self, key: Key) -> Snapshot | None:
-        path = snapshot_path(self.path, CHECKPOINTS, key)
-        return Snapshot.read(path) if path.exists() else None
-
-    def save_epoch(self, key: Key, weights: Snapshot, checkpoint: Snapshot) -> None:
-        # In this order, a checkpoint never has weights older than itself.
-        weights.write(snapshot_path(self.path, WEIGHTS, key))
-        checkpoint.write(snapshot_path(self.path, CHECKPOINTS, key))
-
-    def finish(
-        self, manifest: Manifest, weights: dict[Key, Snapshot], scores: pd.DataFrame
-    ) -> None:
-        for key, snapshot in weights.items():
-            snapshot.write(snapshot_path(self.path, WEIGHTS, key))
-        self._write_table(scores, SCORES)
-        write_json(self.path / MANIFEST, manifest.to_json())
-        self._delete(f"{CHECKPOINTS}/{_SNAPSHOTS}")
-        with suppress(OSError):
-            (self.path / CHECKPOINTS).rmdir()
-
-    def _write_table(self, table: pd.DataFrame, name: str) -> None:
-        with atomic_path(self.path / name) as scratch:
-            scratch.write_bytes(table.to_parquet(index=False))
-
-    def _delete(self, *patterns: str) -> None:
-        for pattern in patterns:
-            for path in self.path.glob(pattern):
-                remove(path)
+        if edited := earlier.edited_code():
+            raise self._changed(f"the code of {settings.model} has changed, in {edited}")
+        return earlier
 
     def _changed(self, cause: str) -> UserError:
         return UserError(

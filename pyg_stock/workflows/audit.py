@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pyg_stock.inference.audit import CUTS, Check, audit_run
-from pyg_stock.workflows.inputs import Data, Model, RunSource, open_market, open_run
+from pyg_stock.workflows.inputs import Data, Model, RunSource, open_run
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,14 @@ class Audit:
         return all(check.status != "fail" for check in self.checks)
 
 
-def audit(run: RunSource, data: Data, *, cuts: int = CUTS, model: Model = None) -> Audit:
+def audit(
+    run: RunSource, data: Data, *, cuts: int = CUTS, model: Model = None, device: str = "cpu"
+) -> Audit:
     """Delete and change the future, check that no score moves, and look for hindsight in the data.
 
     Args:
         cuts: On how many days, spread over the test period, to cut the future off.
         model: The class, or ``package.module:Class``, if the run is of the user's own model.
+        device: ``cpu``, ``cuda``, ``cuda:1``, or ``auto`` for CUDA where there is one.
     """
-    return Audit(audit_run(open_run(run, model), open_market(data, run), cuts))
+    return Audit(audit_run(*open_run(run, data, model), cuts, device))

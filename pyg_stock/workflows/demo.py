@@ -2,21 +2,25 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from pyg_stock.data import read_market, write_market
 from pyg_stock.datasets import simulate
 from pyg_stock.evaluation.backtest import Backtest
-from pyg_stock.training import Run
+from pyg_stock.outputs import OutputFolder
+from pyg_stock.training import Run, resolve_settings
 from pyg_stock.training.explain import hidden_recovery, signal_recovery
+from pyg_stock.training.explain.run import FILES as EXPLANATION_FILES
+from pyg_stock.training.fitting import fit_all
+from pyg_stock.training.folder import RunFolder, RunsOutput
 from pyg_stock.workflows.audit import Audit, audit
 from pyg_stock.workflows.backtest import backtest
 from pyg_stock.workflows.explain import explain
 from pyg_stock.workflows.inputs import as_path
-from pyg_stock.workflows.predict import predict
-from pyg_stock.workflows.train import report_run, train
+from pyg_stock.workflows.predict import predict, predictions_file
+from pyg_stock.workflows.run_report import report_run
 
 STOCKS, DAYS = 200, 1170
 SETTINGS: dict[str, Any] = {
@@ -56,22 +60,30 @@ def demo(
         overwrite: Replace the run in ``out``, whatever it is.
     """
     out, simulation = as_path(out), simulate(STOCKS, DAYS)
-    modes: dict[str, Any] = {"resume": not overwrite, "overwrite": overwrite, "progress": progress}
-    # Training comes first, because it refuses a folder that holds anything of the user's.
-    run = train(simulation.market, out, **modes, **SETTINGS)
-    data = out / "simulated-market"
-    write_market(simulation.market, data)
-    market = read_market(data)
+    data, settings = out / "simulated-market", resolve_settings(**SETTINGS)
+    with RunsOutput(out, resume=not overwrite, overwrite=overwrite) as output:
+        folder = RunFolder(output, settings)
+        _refuse_what_is_in_the_way(out, data)
+        write_market(simulation.market, data)
+        market = read_market(data)
+        run = cast(Run, fit_all(market, [settings], folders=[folder], progress=progress)[0])
 
-    traded = backtest(run, market, out / "backtest", universe="SIM50", top=10)
-    explanation = explain(run, market, out / "explanation")
-    recovery = {
-        "Planted signals: correlation with the 1-day score": signal_recovery(run, simulation),
-        "Planted factors: correlation with the nearest hidden one": hidden_recovery(
-            run, simulation
-        ),
-    }
-    audited = audit(run, market)
-    report_run(run, market, explanation=explanation.summary | recovery, audit=audited.checks)
-    picks = predict(run, market, out / "picks.csv")
+        traded = backtest(run, market, out / "backtest", universe="SIM50", top=10)
+        explanation = explain(run, market, out / "explanation")
+        recovery = {
+            "Planted signals: correlation with the 1-day score": signal_recovery(run, simulation),
+            "Planted factors: correlation with the nearest hidden one": hidden_recovery(
+                run, simulation
+            ),
+        }
+        audited = audit(run, market)
+        report_run(run, market, output, explanation.summary | recovery, audited.checks)
+        picks = predict(run, market, out / "picks.csv")
     return Demo(data, run, traded, audited, picks, recovery)
+
+
+def _refuse_what_is_in_the_way(out: Path, data: Path) -> None:
+    """The later steps would each refuse it too, but only after the training."""
+    predictions_file(out / "picks.csv", data)
+    with OutputFolder(out / "explanation", "explain", EXPLANATION_FILES):
+        pass

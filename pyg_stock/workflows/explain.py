@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from pyg_stock.outputs import optional_folder
 from pyg_stock.training.explain import Explanation, explain_run
-from pyg_stock.workflows.inputs import Data, Model, RunSource, as_path, open_market, open_run
+from pyg_stock.training.explain.run import FILES
+from pyg_stock.workflows.inputs import Data, Model, RunSource, input_files, open_run
 
 
 def explain(
@@ -14,6 +16,7 @@ def explain(
     dates: str | None = None,
     score: str | None = None,
     model: Model = None,
+    device: str = "cpu",
 ) -> Explanation:
     """Split FactorGCL's scores and describe its hidden factors, or show MSTNN's attention.
 
@@ -22,8 +25,10 @@ def explain(
         dates: ``START:END``, within what one fold scores. By default its last 250 test days.
         score: The score to split into parts; by default the one nearest to 10 days.
         model: The class, or ``package.module:Class``, if the run is of the user's own subclass.
+        device: ``cpu``, ``cuda``, ``cuda:1``, or ``auto`` for CUDA where there is one.
     """
-    explanation = explain_run(open_run(run, model), open_market(data, run), dates, score)
-    if out is not None:
-        explanation.save(as_path(out))
+    with optional_folder(out, "explain", FILES, inputs=input_files(data)) as output:
+        explanation = explain_run(*open_run(run, data, model), dates, score, device)
+        if output:
+            explanation.publish(output)
     return explanation

@@ -1,23 +1,26 @@
 """What the workflows take, and where they may write. Imports no torch."""
 
-import json
+import importlib
+import os
 import warnings
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import pandas as pd
 
 from pyg_stock.data import Market, read_market, read_scores
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.inference.header import MANIFEST, SCORES, Label, ReadingOptions, RunHeader
 
 if TYPE_CHECKING:
     from torch import nn
 
     from pyg_stock.inference.run import Fitted
 
-_MANIFEST = "run.json"
-_LABEL = ("lag", "price", "universe")
+_REUSABLE = ReadingOptions.__annotations__.keys() - {"columns"}
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,9 @@ class MarketSource:
     path: Path
     options: dict[str, Any]
 
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
 
-Unread = MarketSource
 
 Data: TypeAlias = str | Path | pd.DataFrame | Market | MarketSource
 """Anything that :func:`~pyg_stock.data.read_market` reads."""
@@ -46,36 +50,57 @@ def as_path(path: str | Path) -> Path:
 
 
 def is_run(folder: str | Path) -> bool:
-    return (as_path(folder) / _MANIFEST).is_file()
+    return (as_path(folder) / MANIFEST).is_file()
 
 
-def open_run(run: RunSource, model: Model) -> "Fitted":
-    from pyg_stock.inference.run import load_run
+def input_files(data: Data) -> list[object]:
+    """DATA and the tables that come with it, which no output may replace."""
+    options = data.options.values() if isinstance(data, MarketSource) else ()
+    tables = (each.values() if isinstance(each, dict) else [each] for each in options)
+    return [data, *(path for paths in tables for path in paths if isinstance(path, Path))]
 
-    return load_run(run, model) if isinstance(run, str | Path) else run
+
+def open_run(run: RunSource, data: Data, model: Model) -> tuple["Fitted", Market]:
+    """A run, and ``data`` with the columns that its models take."""
+    header = RunHeader.read(as_path(run)) if isinstance(run, str | Path) else run.manifest
+    # Importing torch and reading a large market each take seconds, and can share them.
+    with ThreadPoolExecutor(1) as pool:
+        loaded = pool.submit(importlib.import_module, "pyg_stock.inference.run")
+        try:
+            market = open_market(data, run, header.own_columns)
+        except UserError as error:
+            if any(f"--feature {name} " in str(error) for name in header.own_columns):
+                raise UserError(f"{error} (The run was trained with that feature.)") from None
+            raise
+    return loaded.result().load_run(run, model) if isinstance(run, str | Path) else run, market
 
 
 def open_scores(scores: Scores, **given: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table, and what is ``given``, over a run's own lag, price and universe."""
     label = {}
-    if isinstance(scores, str | Path) and is_run(scores):
-        if not (saved := _read_manifest(scores))["finished"]:
-            raise UserError(f"{scores} has no scores yet. Finish it with pyg-stock train --resume.")
-        label = saved["label"]
-    elif not isinstance(scores, str | Path | pd.DataFrame | pd.Series):
-        label = {name: getattr(scores.settings, name) for name in _LABEL}
-        scores = scores.scores
+    if header := _header(scores):
+        label = header.settings.model_dump(include=set(Label.model_fields))
+        if isinstance(scores, str | Path):
+            header.read_file(as_path(scores), SCORES)
+        else:
+            scores = scores.scores
     label |= {name: value for name, value in given.items() if value is not None}
     return read_scores(scores), label
 
 
-def open_market(data: Data, run: "Scores | None" = None) -> Market:
-    """Read ``data`` as the data of ``run`` was read, but for the options that come with it."""
+def open_market(data: Data, run: "Scores | None" = None, feature: Iterable[str] = ()) -> Market:
+    """Read ``data`` as the data of ``run`` was read, but for the options that come with it.
+
+    Args:
+        feature: Further columns to read as features.
+    """
+    if isinstance(data, Market):
+        return data
     source, given = (data.path, data.options) if isinstance(data, MarketSource) else (data, {})
-    kept = {} if isinstance(source, Market) else _saved_reading(run)
-    options = kept | given
-    if "columns" in kept:
-        options["columns"] = kept["columns"] | given.get("columns", {})
+    if names := list(dict.fromkeys([*given.get("feature", ()), *feature])):
+        given = given | {"feature": names}
+    kept = header.reading if (header := _header(run)) else {}
+    options = _combined(kept, given)
     try:
         return read_market(source, **options)
     except UserError as misfit:
@@ -96,17 +121,18 @@ def open_market(data: Data, run: "Scores | None" = None) -> Market:
     return market
 
 
-def reusable_options(data: Data) -> dict[str, Any]:
-    """The reading options for a run to remember.
+def reusable_options(data: Data, run: "Scores | None" = None) -> ReadingOptions:
+    """The reading options for a run to remember, with those of the ``run`` that it resumes.
 
     Side tables are data, not a way to read it. A column given by its number or as ``*`` would fit
     any later file, and misread one of another layout.
     """
     options = data.options if isinstance(data, MarketSource) else {}
-    kept = {name: value for name, value in options.items() if name in ("date_format", "decimal")}
+    kept = {name: value for name, value in options.items() if name in _REUSABLE}
     columns = options.get("columns", {}).items()
     named = {ours: theirs for ours, theirs in columns if theirs != "*" and not theirs.isdecimal()}
-    return {"columns": named} | kept if named else kept
+    earlier = header.reading if (header := _header(run)) else {}
+    return cast(ReadingOptions, _combined(earlier, {"columns": named} | kept if named else kept))
 
 
 def results_folder(out: str | Path | None) -> Path | None:
@@ -121,28 +147,22 @@ def results_folder(out: str | Path | None) -> Path | None:
     return as_path(out)
 
 
-def _saved_reading(run: "Scores | None") -> dict[str, Any]:
+def _header(run: "Scores | None") -> RunHeader | None:
     if isinstance(run, str | Path):
-        return _read_manifest(run)["reading"] if is_run(run) else {}
-    return {} if run is None or isinstance(run, pd.DataFrame | pd.Series) else run.manifest.reading
+        return RunHeader.read(as_path(run)) if is_run(run) else None
+    return None if run is None or isinstance(run, pd.DataFrame | pd.Series) else run.manifest
 
 
-def _read_manifest(folder: str | Path) -> dict[str, Any]:
-    """Read as plain JSON, because loading the run would import torch, and its model."""
-    path = as_path(folder) / _MANIFEST
-    try:
-        manifest = json.loads(path.read_bytes())
-        return {
-            "finished": manifest["finished"],
-            "label": {key: manifest["settings"][key] for key in _LABEL},
-            "reading": dict(manifest.get("reading", {})),
-        }
-    except (OSError, ValueError, KeyError, TypeError):
-        raise UserError(f"{path} is damaged, or not of this pyg-stock.") from None
+def _combined(kept: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    columns = kept.get("columns", {}) | given.get("columns", {})
+    return {**kept, **given} | ({"columns": columns} if columns else {})
 
 
-def _spell(options: dict[str, Any]) -> str:
+def _spell(options: Mapping[str, Any]) -> str:
     """Reading options as a command line has them."""
     words = [f"--column {ours}={theirs}" for ours, theirs in options.get("columns", {}).items()]
-    words += [f"--{k.replace('_', '-')} {value}" for k, value in options.items() if k != "columns"]
+    for name, value in options.items():
+        if name != "columns":
+            values = value if isinstance(value, list) else [value]
+            words += [f"--{name.replace('_', '-')} {each}" for each in values]
     return " ".join(words)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import warnings
@@ -189,7 +190,7 @@ def test_a_run_as_scores_brings_its_label_and_options_override_it(cli, run, data
     assert "top 3 of SIM50 by score_5" in text
     assert "random portfolios" in text
     files = {"daily.csv", "trades.csv", "metrics.json", "report.html"}
-    assert {path.name for path in Path("traded").iterdir()} == files
+    assert {path.name for path in Path("traded").glob("[!.]*")} == files
 
 
 def test_a_benchmark_is_chosen_from_its_file(cli, run, data, market):
@@ -232,6 +233,8 @@ def test_exports_read_back_and_a_pickle_needs_leave(cli, run, data, market):
 def test_predict_replaces_only_its_own_files(cli, run, data, name):
     for _ in range(2):
         assert "Best 10 of" in cli("predict", run, data, "--out", name)
+    cli("predict", run, data, "--out", shutil.copy(name, f"unrecorded-{name}"))
+    assert "is an input" in cli("predict", run, data, "--out", name, "--features", name, status=1)
     picks = pyg_stock.read_scores(name)
     saved = pd.read_parquet(run / "scores.parquet").merge(picks, on=["date", "symbol"])
     assert len(saved) == len(picks)
@@ -240,9 +243,10 @@ def test_predict_replaces_only_its_own_files(cli, run, data, name):
     mine = pd.DataFrame({"date": ["2020-01-01"], "symbol": ["A"], "close": [1.0]})
     mine.to_csv(name) if name.endswith("csv") else mine.to_parquet(name)
     before = Path(name).read_bytes()
-    assert "--overwrite" in cli("predict", run, data, "--out", name, status=1)
-    assert Path(name).read_bytes() == before
-    cli("predict", run, data, "--out", name, "--overwrite")
+    shutil.copy(name, f"my-{name}")
+    for each in (name, f"my-{name}"):
+        assert "in the way" in cli("predict", run, data, "--out", each, "--overwrite", status=1)
+        assert Path(each).read_bytes() == before
 
 
 def test_a_data_warning_is_one_plain_line_and_others_are_left_alone(cli, run, data, monkeypatch):
@@ -261,7 +265,7 @@ def test_a_data_warning_is_one_plain_line_and_others_are_left_alone(cli, run, da
 
 def test_explain_writes_its_tables(cli, run, data):
     assert "share of variance" in cli("explain", run, data, "--out", "why")
-    assert len(list(Path("why").iterdir())) == 7
+    assert len(list(Path("why").glob("[!.]*"))) == 7
     assert pd.read_csv("why/top_stocks.csv")["rank"].max() == 10
 
 
@@ -271,6 +275,21 @@ def test_audit_exits_with_its_verdict(cli, run, data):
     cli("train", data, "--out", "leaky", *model, *QUICK)
     assert "never imports code" in cli("audit", "leaky", data, status=1)
     assert "The audit failed: Future deleted" in cli("audit", "leaky", data, *model, status=1)
+
+
+def test_every_command_refuses_a_newer_format_and_damaged_scores(cli, run, data):
+    shutil.copytree(run, "copy", ignore=shutil.ignore_patterns(".*"))
+    scored = [(name, "copy", data, "--out", "o") for name in ("evaluate", "backtest")]
+    scored.append(("export", "copy", "--to", "qlib", "--out", "o"))
+    scores = pd.read_parquet("copy/scores.parquet")
+    scores.assign(score_1=-scores["score_1"]).to_parquet("copy/scores.parquet")
+    assert all("damaged" in cli(*command, status=1) for command in scored)
+
+    manifest = json.loads(Path("copy/run.json").read_bytes())
+    Path("copy/run.json").write_text(json.dumps(manifest | {"format": 99}), "utf-8")
+    others = [(name, "copy", data, "--out", "o.csv") for name in ("predict", "explain")]
+    others += [("audit", "copy", data), ("train", data, "--out", "copy", "--overwrite")]
+    assert all("Upgrade pyg-stock" in cli(*command, status=1) for command in scored + others)
 
 
 def test_compare_prints_the_leaderboard(cli, data):
@@ -299,8 +318,8 @@ def test_compare_prints_the_leaderboard(cli, data):
         ("predict DATA DATA --out p.csv", "not a run"),
         ("predict RUN DATA --out p.xlsx", ".csv or .parquet"),
         ("predict RUN DATA --out p.csv --dates 2030:2031", "no trading day"),
-        ("predict RUN DATA --out RUN/scores.parquet", "other than predictions"),
-        ("evaluate RUN DATA --out RUN", "holds a run"),
+        ("predict RUN DATA --out RUN/scores.parquet", "in the way"),
+        ("evaluate RUN DATA --out RUN", "written by pyg-stock train"),
         ("evaluate RUN DATA --out e --horizons 1;5", "1;5"),
         ("evaluate RUN DATA --out e --horizons 0", "horizons from 1"),
         ("evaluate RUN DATA --out RUN/run.json", "Cannot write"),
@@ -311,7 +330,8 @@ def test_compare_prints_the_leaderboard(cli, data):
         ("export RUN --out x --to excel", "qlib, alphalens"),
         ("export RUN --out x --to alphalens", "DATA"),
         ("audit RUN DATA --cuts 0", "at least one"),
-        ("demo --out DATA", "other files"),
+        ("audit RUN DATA --device tpu", "no device 'tpu'"),
+        ("train DATA --out r --vouch pb", "--feature pb"),
         ("demo --out RUN", "--overwrite"),
     ],
 )

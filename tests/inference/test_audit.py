@@ -19,11 +19,6 @@ def statuses(checks):
     return {check.check: check.status for check in checks}
 
 
-def column_status(values):
-    market = replace(MARKET, features={"mine": np.asarray(values, np.float32)})
-    return statuses(data_checks(market, factorgcl().settings))["Feature mine"]
-
-
 @pytest.mark.parametrize("fitted", [factorgcl, mstnn])
 def test_our_models_pass(fitted):
     found = statuses(audit_run(fitted(), MARKET))
@@ -77,6 +72,7 @@ def test_saved_scores_that_cannot_be_reproduced_fail_unless_the_data_is_another(
 
 def test_splits_purged_by_less_than_the_look_ahead_fail(monkeypatch):
     run = quick_fit(MARKET, leaks.Honest)
+    run.manifest.code = {}
     monkeypatch.setattr(leaks.Honest, "future", 7, raising=False)
     assert statuses(audit_run(run, MARKET, cuts=1))["Purged splits"] == "fail"
 
@@ -91,35 +87,12 @@ def test_survivors_and_undated_groups_are_flagged():
     assert found == dict.fromkeys(names, "warn")
 
 
-@pytest.mark.parametrize(("lag", "horizon", "sign"), [(0, 1, 1), (1, 1, -1), (1, 5, 1)])
-def test_a_column_that_predicts_too_well_fails(lag, horizon, sign):
-    (future,) = forward_returns(MARKET, [horizon], lag)
-    noise = np.random.default_rng(0).normal(0, 2 * np.nanstd(future), future.shape)
-    assert column_status(sign * future + noise) == "fail"
-
-
-def test_columns_scaled_by_each_stocks_whole_history_fail():
-    price = pd.DataFrame(MARKET.adjusted())
-    volume = pd.DataFrame(MARKET.volume)
-    assert column_status(price / price.max()) == "fail"
-    assert column_status(volume - volume.min()) == "fail"
-    assert column_status((volume - volume.mean()) / volume.std()) == "fail"
-
-
-def test_honest_columns_pass():
-    price = pd.DataFrame(MARKET.adjusted())
-    change = price / price.shift() - 1
-    rolling = price.rolling(20)
-    for values in (
-        change,
-        price / price.cummax(),
-        change.rank(axis=1, pct=True),
-        change.clip(-0.03, 0.03),
-        (price - rolling.mean()) / rolling.std(),
-        change > 0,
-    ):
-        assert column_status(values) == "pass"
-    assert column_status(np.ones(MARKET.shape)) == "warn"
+def test_a_leaking_column_fails_unless_it_was_vouched_for():
+    market = replace(MARKET, features={"mine": next(forward_returns(MARKET, [5]))})
+    run = quick_fit(market, leaks.Honest, features="basic")
+    assert statuses(audit_run(run, market, cuts=1))["Feature mine"] == "fail"
+    run.manifest.vouched = ("mine",)
+    assert statuses(audit_run(run, market, cuts=1))["Feature mine"] == "warn"
 
 
 @given(st.integers(1, 600), st.integers(0, 99))

@@ -8,6 +8,7 @@ import pytest
 from pyg_stock.data import Memberships
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.inference.predict import predict_scores
+from pyg_stock.inference.predictor import FoldScorer
 from tests.training import leaks
 from tests.training.fitted import MARKET, factorgcl, mstnn, quick_fit
 
@@ -94,6 +95,27 @@ def test_days_that_the_model_was_fitted_on_warn():
         with pytest.warns(DataWarning, match="in-sample"):
             table = predict_scores(run, MARKET, run.folds[0][split][1])
         assert table["date"].unique().tolist() == [pd.Timestamp(run.folds[0][split][1])]
+        assert table["in_sample"].all()
+    first_test = run.folds[0]["test"][0]
+    with pytest.warns(DataWarning, match="in-sample"):
+        table = predict_scores(run, MARKET, f"{run.folds[0]['valid'][1]}:{first_test}")
+    assert table["in_sample"].equals(table["date"] < first_test)
+
+
+def test_a_score_that_is_no_number_is_never_ranked(monkeypatch):
+    run, scores = mstnn(), FoldScorer.scores
+
+    def predict(change):
+        monkeypatch.setattr(FoldScorer, "scores", lambda self: scores(self).assign(score_5=change))
+        return predict_scores(run, MARKET)
+
+    with pytest.warns(DataWarning, match="Left out 1 score .* of SIM"):
+        table = predict(lambda t: t["score_5"].where(t.index != 3))
+    assert table["rank"].tolist() == list(range(1, MARKET.seasoned[-1].sum()))
+    with pytest.raises(UserError, match="Most scores of .* are not finite"):
+        predict(lambda t: t["score_5"].where(t.index < 3, np.inf))
+    with pytest.raises(UserError, match="same score_5"):
+        predict(0.5)
 
 
 @pytest.mark.parametrize("model", ["factorgcl", leaks.Slots])

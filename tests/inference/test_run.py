@@ -94,6 +94,52 @@ def test_a_truncated_or_missing_file_is_named(copy, name):
         _ = load_run(copy).scores
 
 
+@pytest.mark.parametrize("name", ["weights/fold0-member1.safetensors", "scores.parquet"])
+def test_one_changed_bit_is_noticed(copy, name):
+    content = bytearray((copy / name).read_bytes())
+    content[len(content) * 2 // 3] ^= 1
+    (copy / name).write_bytes(content)
+    with pytest.raises(UserError, match="damaged"):
+        _ = load_run(copy).scores
+
+
+def test_another_fits_weights_are_noticed_and_so_is_damage_to_an_unfinished_run(copy):
+    first, second = sorted((copy / "weights").iterdir())
+    shutil.copy(first, second)
+    with pytest.raises(UserError, match="member1.safetensors is truncated or damaged"):
+        load_run(copy)
+    edit(copy, lambda manifest: manifest.update(finished=False, checksums={}))
+    first.write_bytes(first.read_bytes()[:-40] + bytes(range(40)))
+    with pytest.warns(DataWarning), pytest.raises(UserError, match="member0.safetensors is trunc"):
+        load_run(copy)
+
+
+@pytest.mark.parametrize("python", [None, "3.0.0"])
+def test_weights_go_into_an_edited_class_only_on_request(market, tmp_path, monkeypatch, python):
+    save_run(market, tmp_path, toys.Twin)
+    if python:  # Under another Python, only the class's text can be compared.
+        edit(tmp_path, lambda manifest: manifest["versions"].update(python=python))
+    assert load_run(tmp_path, toys.Twin).models()
+    monkeypatch.setattr(toys, "Twin", toys.Constant)
+    with pytest.raises(UserError, match=" has changed since.*--edited"):
+        load_run(tmp_path, "tests.training.toys:Twin").models()
+    with pytest.warns(DataWarning, match="used anyway"):
+        assert load_run(tmp_path, "tests.training.toys:Twin", edited=True).models()
+
+
+CALLS = [0]
+
+
+class Counting(toys.Linear):
+    def forward(self, data):
+        CALLS[0] += 1
+        return super().forward(data)
+
+
+def test_a_models_own_state_is_no_edit(market, tmp_path):
+    assert save_run(market, tmp_path, Counting).models()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pyg_stock.data import read_market, write_market
 from pyg_stock.datasets import simulate
-from pyg_stock.inference.manifest import FORMAT
+from pyg_stock.inference.header import FORMAT
 from tests.training.toys import save_run
 
 STORED = Path(__file__).parent / "stored"

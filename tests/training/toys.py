@@ -3,6 +3,7 @@
 import itertools
 import os
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from torch import nn
 
 from pyg_stock.training import resolve_settings
 from pyg_stock.training.fitting import fit_all
-from pyg_stock.training.folder import RunFolder, locked
+from pyg_stock.training.folder import RunFolder, RunsOutput
 
 QUICK = {"epochs": 2, "members": 1, "refit_epochs": 0, "days_per_step": 64, "features": "basic"}
 
@@ -85,12 +86,10 @@ def quick(model=Linear, **settings):
 
 def save_run(market, out, model=Linear, resume=False, overwrite=False, workers=1, **settings):
     """What ``train`` does, short of its evaluation and report."""
-    folder, resolved = RunFolder(out, resume, overwrite), quick(model, **settings)
-    with locked(out):
-        folder.check(resolved)
-        return fit_all(
-            market, [resolved], folders=[folder], scratch=out, workers=workers, progress=False
-        )[0]
+    resolved = quick(model, **settings)
+    with RunsOutput(out, resume=resume, overwrite=overwrite) as output:
+        folders = [RunFolder(output, resolved)]
+        return fit_all(market, [resolved], folders=folders, workers=workers, progress=False)[0]
 
 
 def fail_at_write(monkeypatch, number, error):
@@ -105,14 +104,27 @@ def fail_at_write(monkeypatch, number, error):
     monkeypatch.setattr(os, "fsync", failing)
 
 
-def interrupt(market, out, number=5, **settings):
+@contextmanager
+def interrupted_after(saves):
+    count, save = itertools.count(1), RunsOutput.save
+
+    def saving(*arguments):
+        save(*arguments)
+        if next(count) == saves:
+            raise KeyboardInterrupt
+
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        fail_at_write(patch, number, KeyboardInterrupt())
+        patch.setattr(RunsOutput, "save", saving)
+        yield
+
+
+def interrupt(market, out, after_epochs=2, **settings):
+    with interrupted_after(after_epochs):
         save_run(market, out, **settings)
 
 
 def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock")
+    files = (path for path in folder.rglob("[!.]*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
+from pyg_stock.data import forward_returns
 from pyg_stock.errors import UserError
 from pyg_stock.models import MODELS
 from pyg_stock.training import load_run
@@ -34,8 +37,7 @@ def test_a_leaderboard_survives_a_failure(market, tmp_path):
 
 
 def test_it_resumes_and_takes_more_models(market, tmp_path, no_pages):
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        toys.fail_at_write(patch, 12, KeyboardInterrupt())
+    with toys.interrupted_after(4):
         compare(market, tmp_path, LINEAR, seeds=2, **SETTINGS)
     (first,) = (path.parent for path in tmp_path.rglob("scores.parquet"))
     before = contents(first)
@@ -55,11 +57,37 @@ def test_another_comparison_is_not_overwritten_unasked(market, tmp_path, no_page
     ):
         with pytest.raises(UserError, match=message):
             compare(data, tmp_path, model, seeds=1, **SETTINGS, **changes)
-    with pytest.raises(UserError, match="holds other files"):
-        compare(market, tmp_path / "runs", LINEAR, **SETTINGS)
+    with pytest.raises(UserError, match="needs test days"):
+        compare(market, tmp_path, LINEAR, overwrite=True, test="none", **SETTINGS)
+    with pytest.raises(KeyError):
+        compare(market, tmp_path, BROKEN, overwrite=True, seeds=1, **SETTINGS)
     assert contents(tmp_path) == before
-    board = compare(market, tmp_path, LINEAR, seeds=1, overwrite=True, lag=2, **SETTINGS)
+    board = compare(market, tmp_path, TWIN, seeds=1, overwrite=True, lag=2, **SETTINGS)
     assert board.reference.evaluation.metrics["lag"] == 2
+    assert [path.name[-4:] for path in (tmp_path / "runs").iterdir()] == ["Twin"]
+
+
+def test_a_comparison_without_a_record_of_its_files_is_resumed_and_replaced(
+    market, tmp_path, no_pages
+):
+    (tmp_path / "leaderboard.csv").write_text("mine", "utf-8")
+    with pytest.raises(UserError, match="leaderboard.csv is in the way"):
+        compare(market, tmp_path, LINEAR, overwrite=True, **SETTINGS)
+    out = tmp_path / "board"
+    for models, overwrite, runs in ((LINEAR, False, 1), (TWIN, False, 2), (TWIN, True, 1)):
+        compare(market, out, models, seeds=1, overwrite=overwrite, **SETTINGS)
+        assert len(list(out.rglob("run.json"))) == runs
+        (out / ".pyg-stock.json").unlink()
+    marker = out / "comparison.json"
+    marker.write_text(marker.read_text("utf-8").replace('"format": 1', '"format": 2'), "utf-8")
+    with pytest.raises(UserError, match="format 2, which is newer"):
+        compare(market, out, TWIN, overwrite=True, **SETTINGS)
+
+
+def test_a_leaking_column_stops_a_comparison(market, tmp_path):
+    leaky = replace(market, exposures={"next": next(forward_returns(market, [1]))})
+    with pytest.raises(UserError, match="Exposure next seems to know the future"):
+        compare(leaky, tmp_path, LINEAR, **SETTINGS)
 
 
 def test_a_model_that_the_budget_stopped_is_marked(market, tmp_path, no_pages):

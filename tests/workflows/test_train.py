@@ -1,12 +1,17 @@
+import json
+
 import pandas as pd
 import pytest
 
-from pyg_stock.data import write_market
+from pyg_stock.data import read_prices, write_market
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.evaluation import evaluate_scores
 from pyg_stock.inference.predict import predict_scores
 from pyg_stock.training import load_run
 from pyg_stock.training.trading import trading_rule
+from pyg_stock.workflows import train as module
+from pyg_stock.workflows.audit import audit
+from pyg_stock.workflows.predict import predict
 from pyg_stock.workflows.train import train
 from tests.training import toys
 from tests.training.toys import QUICK, contents, quick
@@ -24,6 +29,8 @@ def test_a_run_from_files_to_its_report(market, tmp_path):
     expected = evaluate_scores(scores, market, detailed=False).metrics["horizons"][5]["ic"]
     metrics = run.metrics
     assert metrics["horizons"]["5"]["ic"] == pytest.approx(expected, abs=1e-5)
+    assert metrics["horizons"][5] is metrics["horizons"].get(5) and 10 in metrics["horizons"]
+    assert metrics == json.loads((run.folder / "metrics.json").read_bytes())
     assert metrics["parameters"] == sum(p.numel() for p in run.models()[0].parameters())
     assert 0 < metrics["seconds_per_step"] < metrics["seconds"]
     assert metrics["backtest"]["annual_cost"] > 0
@@ -48,6 +55,54 @@ def test_resume_writes_a_missing_report_with_lag_1_beside_lag_0(market, tmp_path
         ("daily", 0, 0),
         ("daily", 1, 0),
     ]
+
+
+@pytest.mark.parametrize(
+    "periods",
+    [
+        {"test": "none"},
+        {"train": ":2016-10", "valid": "2016-11:"},
+        {"train": ":2016-10", "valid": "2016-11:2017-07-13", "test": "2017-07-14:"},
+        {"walk_forward": "9m:3m:3m", "test": "none"},
+    ],
+)
+def test_a_model_for_today_is_fitted_up_to_the_last_day(market, tmp_path, periods):
+    run = train(market, tmp_path, horizons=(1, 5), progress=False, **QUICK | periods)
+    ((fold),), last = run.folds, market.dates[-1]
+    assert fold["valid"][1] == f"{market.dates[-8]:%Y-%m-%d}" and set(run.scores["date"]) == {last}
+    assert "horizons" not in run.metrics and "no day is left" in "".join(run.metrics["caveats"])
+    assert "no day is left" in (tmp_path / "report.html").read_text("utf-8")
+    if periods == {"test": "none"}:
+        assert "in_sample" not in predict(run, market) and audit(run, market, cuts=1).passed
+
+
+def test_columns_are_asked_for_screened_and_remembered(market, tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "report_run", lambda *_: None)
+    write_market(market, tmp_path / "data")
+    prices = read_prices(tmp_path / "data")[["date", "symbol", "close"]]
+    change = prices["close"] / prices.groupby("symbol")["close"].shift() - 1
+    prices = prices.assign(my_past=change, my_next=change.groupby(prices["symbol"]).shift(-1))
+    out, quickly = tmp_path / "run", QUICK | {"model": "mlp", "progress": False}
+
+    with pytest.raises(UserError, match="my_next seems to know the future.*--vouch my_next"):
+        train(prices, out, feature="my_*", **quickly)
+    with pytest.raises(UserError, match="'my_.', which is not a feature"):
+        train(prices, out, feature="my_*", vouch="my_*", **quickly)
+    with pytest.raises(UserError, match="has no feature 'pb'"):
+        train(market, out, feature="pb", **quickly)
+    assert not out.exists()
+
+    with pytest.warns(DataWarning):
+        with toys.interrupted_after(1):
+            train(prices, out, feature=["my_*"], vouch=["MY_NEXT"], **quickly)
+        run = train(prices, out, resume=True, **quickly)
+    assert (run.manifest.own_columns, run.manifest.vouched) == (
+        ["my_next", "my_past"],
+        ("my_next",),
+    )
+    assert len(predict(out, prices)) == market.seasoned[-1].sum()
+    with pytest.raises(UserError, match="my_past.*was trained with"):
+        predict(out, prices.drop(columns="my_past"))
 
 
 def test_an_interrupted_run_can_predict(market, tmp_path):

@@ -9,6 +9,7 @@ import pandas as pd
 from pyg_stock.data import Market, match_symbols
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.scores import KEYS
+from pyg_stock.inference.audit.columns import column_checks
 from pyg_stock.inference.audit.data import Check, data_checks
 from pyg_stock.inference.audit.future import with_another_future, without_future
 from pyg_stock.inference.predictor import Predictor
@@ -42,7 +43,15 @@ def audit_run(run: Fitted, market: Market, cuts: int = CUTS, device: str = "cpu"
         _saved_scores(run, market, moves["saved"]),
         _purge(predictor),
         *data_checks(market, run.settings),
+        *_column_checks(run, market),
     ]
+
+
+def _column_checks(run: Fitted, market: Market) -> Iterator[Check]:
+    for name, check in column_checks(market, run.settings, range(market.shape[0])):
+        if check.status == "fail" and name in run.manifest.vouched:
+            check = Check(check.check, "warn", f"{check.detail} It was vouched for in training.")
+        yield check
 
 
 def _cut_rows(predictor: Predictor, cuts: int) -> list[int]:
@@ -115,7 +124,7 @@ def _saved_scores(run: Fitted, market: Market, moves: dict[pd.Timestamp, float])
     if not moves:
         return Check(name, "warn", "The run has no saved score for these days to compare with.")
     check = _verdict(name, moves, when, "They used later data, or the model has been edited.")
-    if check.status == "fail" and market.fingerprint() != run.market.fingerprint:
+    if check.status == "fail" and not market.has_fingerprint(run.market.fingerprint):
         cause = "This is not the data of the training, which may be why. Audit on that."
         return _verdict(name, moves, when, cause)._replace(status="warn")
     return check

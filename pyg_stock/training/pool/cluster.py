@@ -1,11 +1,13 @@
 """Jobs on a Ray cluster, whose machines need pyg-stock and no shared disk."""
 
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from pyg_stock.data.graph import Panel
-from pyg_stock.errors import UserError
+from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.inference.devices import on_device
 from pyg_stock.training.pool.jobs import Done, Failed, Lost
 from pyg_stock.training.pool.schedule import Schedule, Ticket
@@ -15,22 +17,28 @@ _POLL_SECONDS = 0.25
 
 
 class RayExecutor:
-    """Each job is a task with one core, and one GPU if ``gpus``.
+    """Each job is a task with one core, and one GPU if ``gpus``; at most ``workers`` at a time.
 
     Ray keeps one copy of a panel on each node. Events come back through a queue on this one.
     """
 
-    def __init__(self, slots: int, gpus: bool) -> None:
+    def __init__(self, workers: int | None, gpus: bool) -> None:
         import ray
         from ray.util.queue import Queue
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        self.ray, self.slots, self.device = ray, slots, "cuda" if gpus else "cpu"
+        self.ray, self.workers = ray, workers or sys.maxsize
+        self.unit, self.device = ("GPU", "cuda") if gpus else ("CPU", "cpu")
+        self.slots = min(max(self.capacity(), 1), self.workers)
         # Ray's own retry would start a fit afresh. The schedule's goes on from its last epoch.
         self.task = ray.remote(num_cpus=1, num_gpus=int(gpus), max_retries=0)(_work)
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
         self.events = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
         self.running: dict[Any, Ticket] = {}
+
+    def capacity(self) -> int:
+        """How many fits the cluster can run now. Nodes come and go."""
+        return int(self.ray.cluster_resources().get(self.unit, 0))
 
     def share(self, panel: Panel) -> Any:
         return self.ray.put(PanelParts.of(panel))
@@ -50,7 +58,9 @@ class RayExecutor:
         self.events.shutdown(force=True)
 
     def _dispatch(self, schedule: Schedule) -> bool:
-        while len(self.running) < self.slots and (taken := schedule.take()):
+        # Ray's autoscaler adds nodes only for tasks that wait in Ray's own queue.
+        most = min(2 * self.capacity() + 1, self.workers)
+        while len(self.running) < most and (taken := schedule.take()):
             ticket, job, panel = taken
             try:
                 packed = pack_job(job, with_source=True)
@@ -86,13 +96,12 @@ def ray_executor(address: str, device: str, workers: int | None) -> Iterator[Ray
             except (ConnectionError, ValueError, RuntimeError) as error:
                 raise UserError(f"Cannot join the Ray cluster at {address}: {error}") from error
             stack.callback(ray.shutdown)
-        resources = ray.cluster_resources()
-        gpus = device == "cuda" or (device == "auto" and "GPU" in resources)
-        unit = "GPU" if gpus else "CPU"
-        if not (slots := int(resources.get(unit, 0))):
-            raise UserError(f"The Ray cluster at {address} has no {unit}. Add a node that has one.")
-        executor = RayExecutor(min(slots, workers or slots), gpus)
+        gpus = device == "cuda" or (device == "auto" and "GPU" in ray.cluster_resources())
+        executor = RayExecutor(workers, gpus)
         stack.callback(executor.close)
+        if not executor.capacity():
+            message = f"The Ray cluster at {address} has no {executor.unit}. The fits wait for one."
+            warnings.warn(message, DataWarning, stacklevel=2)
         yield executor
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
-from pyg_stock.inference.manifest import Manifest, MarketStamp, source_hash, versions
+from pyg_stock.inference.manifest import Manifest, MarketStamp, versions
+from pyg_stock.inference.model_code import code_checksums, source_checksum
 from pyg_stock.inference.run import Fitted, Key, load_run
 from pyg_stock.inference.settings import Settings
 from pyg_stock.inference.snapshots import Snapshot
@@ -64,13 +65,13 @@ class Ensemble:
         self.manifest = Manifest(
             versions=versions(),
             settings=self.settings,
-            source=source_hash(self.settings.model),
+            source=source_checksum(self.settings.model),
+            code=code_checksums(self.settings.model),
             stand_in_groups=self.groups is not None,
             folds=[fold.describe(panel.dates) for fold in self.folds],
             features=panel.features,
             market=stamp,
             symbols=[tuple(panel.symbols[panel.stocks(fold.train)]) for fold in self.folds],
-            reading=self.folder.reading if self.folder else {},
         )
         if self.folder:
             self.folder.begin(self.manifest, self.groups)
@@ -104,8 +105,11 @@ class Ensemble:
         scores, weights = pd.concat(tables, ignore_index=True), self._weights
         _check_scores(scores, self.settings)
         self.manifest.finished = True
+        # What changed during the fit, such as a counter, is the model's state and not its code.
+        unchanged = code_checksums(self.settings.model).items()
+        self.manifest.code = dict(each for each in self.manifest.code.items() if each in unchanged)
         if self.folder:
-            self.folder.finish(self.manifest, weights, scores)
+            self.folder.finish(weights, scores)
             return load_run(self.folder.path, self.settings.model)
         records = {key: weights[key].record for key in self.keys}
         return Fitted(self.manifest, self.groups, records, weights.__getitem__, lambda: scores)

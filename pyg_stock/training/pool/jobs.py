@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.splits import Fold
-from pyg_stock.errors import UserError
+from pyg_stock.errors import UserError, out_of_memory
 from pyg_stock.inference.scoring import score_days, score_table
 from pyg_stock.inference.settings import Settings
 from pyg_stock.inference.snapshots import Snapshot
@@ -86,11 +86,11 @@ def run_job(job: Job, panel: Panel, send: Callable[[Event], None]) -> Done | Fai
     try:
         with _isolated(panel.x.device):
             return _fit_and_score(job, panel, send)
-    except torch.OutOfMemoryError:
-        fix = "Lower days_per_step or stocks_per_step, or use fewer workers."
-        return Failed(UserError(f"{job.settings.model} ran out of memory. {fix}"))
     except Exception as error:
-        return Failed(error)
+        if not out_of_memory(error):
+            return Failed(error)
+        fix = "Lower days_per_step or stocks_per_step, use fewer --workers, or allow more memory."
+        return Failed(UserError(f"{job.settings.model} ran out of memory. {fix}"))
 
 
 def _fit_and_score(job: Job, panel: Panel, send: Callable[[Event], None]) -> Done:

@@ -25,7 +25,6 @@ from joblib.externals.loky.backend import get_context
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
 from pyg_stock.inference.devices import on_device
-from pyg_stock.training.folder import SCRATCH_PREFIX
 from pyg_stock.training.pool.jobs import Epoch, Event, Failed, Lost, Step
 from pyg_stock.training.pool.schedule import Schedule, Ticket
 from pyg_stock.training.pool.serialization import PanelParts, pack_job, run_packed
@@ -132,7 +131,7 @@ class ProcessExecutor:
 @contextmanager
 def process_executor(devices: list[str], parent: Path | None) -> Iterator[ProcessExecutor]:
     with tempfile.TemporaryDirectory(
-        prefix=SCRATCH_PREFIX, dir=parent, ignore_cleanup_errors=True
+        prefix="pyg-stock-panels-", dir=parent, ignore_cleanup_errors=True
     ) as scratch:
         executor = ProcessExecutor(devices, Path(scratch).absolute())
         try:

@@ -1,0 +1,100 @@
+"""A run's ``metrics.json`` and ``report.html``."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import pandas as pd
+
+from pyg_stock.data import Market
+from pyg_stock.evaluation import evaluate_scores
+from pyg_stock.evaluation.backtest import Backtest, run_backtest
+from pyg_stock.files import write_json
+from pyg_stock.inference.header import METRICS, REPORT
+from pyg_stock.outputs import OutputFolder
+from pyg_stock.report import TrainingSummary, write_report
+from pyg_stock.report.research import caveats
+from pyg_stock.report.verdict import Audit
+from pyg_stock.training import Run, Settings
+from pyg_stock.training.explain import explanation_summary
+from pyg_stock.training.trading import trading_rule
+
+
+def report_run(
+    run: Run,
+    market: Market,
+    output: OutputFolder,
+    explanation: Mapping[str, pd.DataFrame] | None = None,
+    audit: Audit | None = None,
+) -> None:
+    """Evaluate and backtest a run's scores, if their returns are known, and publish the two files.
+
+    Args:
+        explanation: Tables by title, in place of the model's own summary.
+        audit: Checks to show in the report.
+    """
+    settings, scores = run.settings, run.scores
+    market = with_vouched(market, run.manifest.vouched)
+    evaluation, backtests = None, []
+    metrics: dict[str, Any] = {"simulated": market.simulated}
+    if can_be_judged(market, settings, market.rows(run.folds[0]["test"][0]).start):
+        evaluation = evaluate_scores(
+            scores, market, lag=settings.lag, price=settings.price, universe=settings.universe
+        )
+        backtests.append(run_backtest(scores, market, trading_rule(settings, scores)))
+        metrics = {**evaluation.metrics, "backtest": _figures(backtests[0])}
+        if settings.lag == 0:
+            backtests.append(run_backtest(scores, market, replace(backtests[0].settings, lag=1)))
+            metrics["lag_1"] = metrics["lag_1"] | {"backtest": _figures(backtests[1])}
+    else:
+        market = replace(market, notes=(_untested(run), *market.notes))
+    metrics |= {"caveats": caveats(market, evaluation, backtests), **run.effort}
+    write_json(output.stage / METRICS, metrics)
+    write_report(
+        output.stage / REPORT,
+        market=market,
+        evaluation=evaluation,
+        backtests=backtests,
+        training=_summary(run),
+        explanation=explanation_summary(run, market) if explanation is None else explanation,
+        audit=audit,
+    )
+    output.add()
+
+
+def can_be_judged(market: Market, settings: Settings, first_test_row: int) -> bool:
+    """Whether the data reaches the end of any trade on a test day's scores."""
+    return first_test_row + max(settings.lag, 1) + min(settings.horizons) < market.shape[0]
+
+
+def with_vouched(market: Market, vouched: Sequence[str]) -> Market:
+    """The market with a note on each column that the leak screen could not stop."""
+    notes = (
+        f"The column {name} was vouched for: if it leaks, no figure holds." for name in vouched
+    )
+    return replace(market, notes=(*market.notes, *notes)) if vouched else market
+
+
+def _untested(run: Run) -> str:
+    best = run.history.groupby(["fold", "member"])["valid_ic"].max().mean()
+    return (
+        "The model was fitted up to the last day, so no day is left to test it on. Its validation "
+        f"IC is {best:.3f}, which chose the epoch and so flatters it. Judge these settings by a "
+        "run that has a test period."
+    )
+
+
+def _summary(run: Run) -> TrainingSummary:
+    return TrainingSummary(
+        model=run.settings.model,
+        recipe=run.settings.recipe,
+        settings=run.settings.model_dump(),
+        parameters=run.effort["parameters"],
+        seconds=run.effort["seconds"],
+        folds=run.folds,
+        history=run.history,
+    )
+
+
+def _figures(backtest: Backtest) -> dict[str, Any]:
+    return {**backtest.metrics, "settings": asdict(backtest.settings)}
