@@ -30,6 +30,11 @@ class HypergraphPassing(MessagePassing, LazyWidth):
     """
 
     _own_steps: ClassVar[dict[str, Any]]
+    # For the type checker, which does not read PyG.
+    propagate: Any
+    edge_updater: Any
+    aggr_module: Any
+    _edge_mask: Any
 
     def __init__(self, in_channels: int, out_channels: int, heads: int = 1, **kwargs: Any) -> None:
         super().__init__(flow="source_to_target", node_dim=-2, **kwargs)
@@ -82,7 +87,7 @@ class HypergraphPassing(MessagePassing, LazyWidth):
         x_target: Tensor | None = None,
     ) -> Tensor:
         x, size = at_least_float32(x), (x.size(-2), num_targets)
-        if x.numel() and weight.numel():
+        if route is not Route.TRACED and x.numel() and weight.numel():
             if route is Route.CPU:
                 return cpu.spmm(x, weight, source, target, num_targets)
             if route is Route.DEVICE and extensions_serve(x):

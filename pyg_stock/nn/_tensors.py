@@ -10,6 +10,8 @@ from pyg_stock.nn._route import Route, choose_route, is_readable
 
 HARMLESS_SQUARES = 1e12
 """Values whose squares add up to less than this overflow in none of the layers' products."""
+LEAST_DEGREE = {torch.float32: 1e-19, torch.float64: 1e-150}
+"""A smaller degree counts as zero, since its inverse would have no finite gradient."""
 
 
 def check_positive(**sizes: float) -> None:
@@ -28,7 +30,7 @@ def check_features(x: Tensor, channels: int, axes: str = "..., stocks", name: st
 
 def broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
     return len(shape) <= len(target) and all(
-        size == 1 or size == wanted for size, wanted in zip(shape[::-1], target[::-1], strict=False)
+        size == wanted or size == 1 for size, wanted in zip(shape[::-1], target[::-1], strict=False)
     )
 
 
@@ -124,6 +126,5 @@ def scatter_sum(values: Tensor, index: Tensor, size: int) -> Tensor:
 
 
 def inverse_power(degree: Tensor, power: float = 1.0) -> Tensor:
-    """``degree ** -power``, or zero where the degree is too small for a finite gradient."""
-    least = 1e-150 if degree.dtype == torch.float64 else 1e-19
-    return torch.threshold(degree, least, math.inf).pow_(-power)
+    """``degree ** -power``, or zero for a degree of zero."""
+    return torch.threshold(degree, LEAST_DEGREE[degree.dtype], math.inf).pow_(-power)

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from pyg_stock.errors import UserError
 from pyg_stock.nn._passing import HypergraphPassing
+from pyg_stock.nn._route import Route
 from pyg_stock.nn._tensors import expand_mask, sanitize_absent
 from pyg_stock.nn.pairs import Pairs
 
@@ -61,8 +62,8 @@ class StockToHyperedgeConv(_Half):
         size: Size = None,
     ) -> Tensor:
         x, e, pairs, mask = self._read(x, edge_index, mask, size, stock_row=0)
-        weight, _ = pairs.normalize(pairs.weights(edge_weight, x, mask, "edge_weight"))
         route = self._choose_route(x)
+        weight, _ = pairs.normalize(pairs.weights(edge_weight, x, mask, "edge_weight"), route)
         x = sanitize_absent(x, mask, route)
         e = self._send(x, weight, pairs.stock, pairs.edge, pairs.num_edges, route, e)
         return self.lin(e.to(x.dtype))
@@ -99,8 +100,10 @@ class HyperedgeToStockConv(_Half):
         mask: Sides | None = None,
         size: Size = None,
     ) -> Tensor:
-        e, x, pairs, mask = self._read(x, edge_index, mask, size, stock_row=1)
-        _, weight = pairs.normalize(pairs.weights(edge_weight, e, mask, "edge_weight"))
+        e, stocks, pairs, mask = self._read(x, edge_index, mask, size, stock_row=1)
         route, e = self._choose_route(e), self.lin(e)
-        out = self._send(e, weight, pairs.edge, pairs.stock, pairs.num_stocks, route, x)
+        _, weight = pairs.normalize(pairs.weights(edge_weight, e, mask, "edge_weight"), route)
+        if route is Route.PLAIN and stocks is not None and mask is not None:
+            stocks = stocks.where(mask.unsqueeze(-1), 0)  # A subclass's message may read them.
+        out = self._send(e, weight, pairs.edge, pairs.stock, pairs.num_stocks, route, stocks)
         return out.to(e.dtype)

@@ -9,16 +9,9 @@ from torch.nn.functional import leaky_relu, linear
 from pyg_stock.errors import UserError
 from pyg_stock.nn._lazy import new_parameter
 from pyg_stock.nn._route import Route
-from pyg_stock.nn._tensors import (
-    at_least_float32,
-    check_positive,
-    expand_mask,
-    resolve_batch,
-    sanitize_absent,
-    sum_dtype,
-)
+from pyg_stock.nn._tensors import at_least_float32, check_positive, sanitize_absent, sum_dtype
 from pyg_stock.nn.pairs import Pairs
-from pyg_stock.nn.soft_hypergraph_conv import SoftHypergraphConv, takes_dense
+from pyg_stock.nn.soft_hypergraph_conv import Call, SoftHypergraphConv
 
 
 class HiddenBetaConv(SoftHypergraphConv):
@@ -88,52 +81,46 @@ class HiddenBetaConv(SoftHypergraphConv):
             exposure: Exposures to use instead of those of ``x``, as an earlier call returned them.
             return_exposure: Also return the exposures. They are zero for absent stocks.
         """
-        self._check_width(x)
-        mask, route = expand_mask(mask, x), self._choose_route(x)
-        batch, batch_size = resolve_batch(batch, batch_size, x)
-        x = sanitize_absent(x, mask, route)
+        x, call = self._prepare(x, mask, batch, batch_size)
         if exposure is not None:
             shape = (*x.shape[:-1], self.num_factors)
             if exposure.shape != shape:
                 raise UserError(
                     f"'exposure' must have shape {list(shape)}, but has {list(exposure.shape)}"
                 )
-            exposure = sanitize_absent(exposure, mask, route)
-            beta = exposure.to(sum_dtype(x))
-            out = self._over_matrix(x, beta, beta.abs(), mask, batch, batch_size, route)
+            exposure = sanitize_absent(exposure, call.mask, call.route)
+            out = self._over_matrix(x, exposure.to(sum_dtype(x)), call)
         elif self.top_k is None:
             exposure = linear(x, self.prototypes).sigmoid_()
             beta = at_least_float32(exposure)
-            out = self._over_matrix(x, beta, beta, mask, batch, batch_size, route)
+            out = self._over_matrix(x, beta, call, size=beta)
         else:
-            out, exposure = self._strongest(x, self.top_k, mask, batch, batch_size, route)
-        out = leaky_relu(out)
+            out, exposure = self._strongest(x, self.top_k, call)
+        out = leaky_relu(out, inplace=call.route is Route.CPU)
         if not return_exposure:
             return out
         return out, exposure if mask is None else exposure * mask.unsqueeze(-1).to(exposure.dtype)
 
-    def _strongest(
-        self, x: Tensor, k: int, mask: Tensor | None, batch: Tensor | None, size: int, route: Route
-    ) -> tuple[Tensor, Tensor]:
+    def _strongest(self, x: Tensor, k: int, call: Call) -> tuple[Tensor, Tensor]:
         """The convolution over each stock's ``k`` strongest exposures, and those exposures."""
         logits, stocks = linear(x, self.prototypes), x.size(-2)
         weight, factor = logits.topk(k, sorted=False)
-        weight = weight.sigmoid() if mask is None else weight.sigmoid() * mask.unsqueeze(-1)
+        weight = weight.sigmoid() if call.mask is None else weight.sigmoid() * call.mask[..., None]
         exposure = weight.new_zeros(logits.shape).scatter_add_(-1, factor, weight)
-        if takes_dense(route, stocks * k, stocks * self.num_factors):
+        if call.takes_dense(stocks * k, stocks * self.num_factors):
             beta = at_least_float32(exposure)
-            return self._over_matrix(x, beta, beta, None, batch, size, route), exposure
+            return self._over_matrix(x, beta, call._replace(mask=None), size=beta), exposure
 
         # Each day has its own pairs, so the days and batch entries are the parts of one hypergraph.
         days = x.shape[:-2].numel()
-        part = size * torch.arange(days, device=x.device).view(*x.shape[:-2], 1)
-        if batch is not None:
-            part = part + batch
+        part = call.batch_size * torch.arange(days, device=x.device).view(*x.shape[:-2], 1)
+        if call.batch is not None:
+            part = part + call.batch
         edge = (factor + self.num_factors * part.unsqueeze(-1)).flatten()
         stock = torch.arange(len(edge), device=x.device) // k
-        pairs = Pairs(stock, edge, days * stocks, days * size * self.num_factors)
+        pairs = Pairs(stock, edge, days * stocks, days * call.batch_size * self.num_factors)
         weight = at_least_float32(weight).flatten()
-        out = self._over_pairs(x.flatten(0, -2), pairs, weight, None, 1, route)
+        out = self._over_pairs(x.flatten(0, -2), pairs, weight, Call(call.route))
         return out.view(*x.shape[:-1], self.out_channels), exposure
 
     def __repr__(self) -> str:

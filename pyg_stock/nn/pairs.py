@@ -8,7 +8,8 @@ from torch import Tensor
 from torch_geometric import EdgeIndex
 
 from pyg_stock.errors import UserError
-from pyg_stock.nn._route import is_readable
+from pyg_stock.nn._cpu import spmm as cpu
+from pyg_stock.nn._route import Route, is_readable
 from pyg_stock.nn._tensors import broadcasts_to, gather, inverse_power, scatter_sum, sum_dtype
 
 
@@ -25,30 +26,28 @@ class Pairs(NamedTuple):
         cls, index: Tensor, num_stocks: int | None, num_edges: int | None, stock_row: int = 0
     ) -> "Pairs":
         """Check an index, which the CPU kernels then trust. A missing count is read from it."""
-        if index.dim() != 2 or len(index) != 2 or index.dtype not in (torch.int32, torch.int64):
+        if index.shape[:-1] != (2,) or index.dtype not in (torch.int32, torch.int64):
             raise UserError(
                 "The index must hold integers with shape [2, pairs], "
                 f"but is {index.dtype} with shape {list(index.shape)}"
             )
         index = (index.as_tensor() if isinstance(index, EdgeIndex) else index).long()
-        rows, checking = index.unbind(), is_readable(index) and index.numel()
-        # Read as unsigned, a negative entry is the largest.
-        largest = index.numpy().view(np.uint64).max(1).view(np.int64) if checking else None
-        counts = []
-        for row, count, kind in (
-            (stock_row, num_stocks, "stock"),
-            (1 - stock_row, num_edges, "hyperedge"),
-        ):
-            if count is None:
-                count = int(rows[row].max()) + 1 if index.numel() else 0
-            if largest is not None and not 0 <= largest[row] < count:
-                raise UserError(
-                    f"Row {row} of the index names {kind} {largest[row]}, but there are {count} "
-                    f"{kind}s. Row {stock_row} holds stocks and row {1 - stock_row} hyperedges, "
-                    "both counted from 0"
-                )
-            counts.append(count)
-        return cls(rows[stock_row], rows[1 - stock_row], *counts)
+        rows, counts = index.unbind(), [num_stocks, num_edges][:: -1 if stock_row else 1]
+        sizes = [
+            (int(row.max()) + 1 if len(row) else 0) if count is None else count
+            for row, count in zip(rows, counts, strict=True)
+        ]
+        if is_readable(index) and index.numel():
+            # Read as unsigned, a negative entry is the largest.
+            largest = index.numpy().view(np.uint64).max(1).view(np.int64).tolist()
+            for row, kind in ((stock_row, "stock"), (1 - stock_row, "hyperedge")):
+                if not 0 <= largest[row] < sizes[row]:
+                    raise UserError(
+                        f"Row {row} of the index names {kind} {largest[row]}, but there are "
+                        f"{sizes[row]} {kind}s. Row {stock_row} holds stocks and row "
+                        f"{1 - stock_row} hyperedges, both counted from 0"
+                    )
+        return cls(rows[stock_row], rows[1 - stock_row], sizes[stock_row], sizes[1 - stock_row])
 
     @classmethod
     def of_matrix(cls, matrix: Tensor) -> "Pairs":
@@ -67,7 +66,9 @@ class Pairs(NamedTuple):
         matrix = scatter_sum(values, cell, self.num_stocks * self.num_edges)
         return matrix.unflatten(-1, (self.num_stocks, self.num_edges))
 
-    def weights(self, values: Tensor | None, x: Tensor, mask: Tensor | None, name: str) -> Tensor:
+    def weights(
+        self, values: Tensor | None, x: Tensor, mask: Tensor | None, name: str = ""
+    ) -> Tensor:
         """``values`` (by default ones) in a type to add up in, with zeros for absent stocks."""
         shape = (*x.shape[:-2], len(self.stock))
         if values is None:
@@ -83,9 +84,11 @@ class Pairs(NamedTuple):
         return values if mask is None else torch.where(gather(mask, self.stock), values, 0)
 
     def normalize(
-        self, weight: Tensor, hyperedge_weight: Tensor | None = None
+        self, weight: Tensor, route: Route, hyperedge_weight: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         r"""The pairs' entries of :math:`W D_e^{-1} B^\top D_n^{-1/2}` and :math:`D_n^{-1/2} B`."""
+        if route is Route.CPU and hyperedge_weight is None and not weight.requires_grad:
+            return cpu.normalize(weight, *self)
         size = weight.abs()
         edge_scale = inverse_power(scatter_sum(size, self.edge, self.num_edges))
         if hyperedge_weight is not None:

@@ -1,6 +1,6 @@
 """The hypergraph operator behind FactorGCL's prior and hidden beta."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,8 +27,17 @@ DENSE_PAIRS = 4096
 """... and there are enough pairs for the route to matter."""
 
 
-def takes_dense(route: Route, num_pairs: int, num_cells: int) -> bool:
-    return route > Route.PLAIN and num_pairs >= max(DENSE_PAIRS, DENSE_SHARE * num_cells)
+class Call(NamedTuple):
+    """The checked options of one call, and its route."""
+
+    route: Route
+    mask: Tensor | None = None
+    batch: Tensor | None = None
+    batch_size: int = 1
+    hyperedge_weight: Tensor | None = None
+
+    def takes_dense(self, num_pairs: int, num_cells: int) -> bool:
+        return self.route > Route.PLAIN and num_pairs >= max(DENSE_PAIRS, DENSE_SHARE * num_cells)
 
 
 class SoftHypergraphConv(HypergraphPassing):
@@ -84,76 +93,59 @@ class SoftHypergraphConv(HypergraphPassing):
             hyperedge_weight: The diagonal of :math:`W`. One by default.
             num_edges, batch_size: The counts. Passing them saves a GPU from reading them back.
         """
-        self._check_width(x)
-        mask, route = expand_mask(mask, x), self._choose_route(x)
-        batch, batch_size = resolve_batch(batch, batch_size, x)
-        x, rest = sanitize_absent(x, mask, route), (batch, batch_size, route, hyperedge_weight)
+        x, call = self._prepare(x, mask, batch, batch_size)
         if not _is_index(incidence):
             _check_matrix(incidence, weight, x)
             if isinstance(incidence, Tensor) and incidence.layout == torch.strided:
-                _check_hyperedge_weight(hyperedge_weight, incidence.size(-1))
+                call = _with_weights(call, hyperedge_weight, x, incidence.size(-1))
                 matrix = incidence.to(sum_dtype(x)).expand(*x.shape[:-1], -1)
-                matrix = sanitize_absent(matrix, mask, route)
-                return self._over_matrix(x, matrix, matrix.abs(), mask, *rest)
+                return self._over_matrix(x, sanitize_absent(matrix, call.mask, call.route), call)
             incidence, weight, num_edges = _read_sparse(incidence)
 
         pairs = Pairs.from_index(incidence, x.size(-2), num_edges)
-        _check_hyperedge_weight(hyperedge_weight, pairs.num_edges)
-        weight = pairs.weights(weight, x, mask, "weight")
-        if takes_dense(route, len(pairs.stock), pairs.num_stocks * pairs.num_edges):
+        call = _with_weights(call, hyperedge_weight, x, pairs.num_edges)
+        weight = pairs.weights(weight, x, call.mask, "weight")
+        counted = num_edges is not None or call.route is not Route.TRACED  # Else it is a symbol.
+        if counted and call.takes_dense(weight.size(-1), pairs.num_stocks * pairs.num_edges):
             matrix, size = pairs.to_matrix(weight), pairs.to_matrix(weight.abs())
-            return self._over_matrix(x, matrix, size, None, *rest)
-        return self._over_pairs(x, pairs, weight, *rest)
+            return self._over_matrix(x, matrix, call._replace(mask=None), size)
+        return self._over_pairs(x, pairs, weight, call)
 
-    def _over_pairs(
-        self,
-        x: Tensor,
-        pairs: Pairs,
-        weight: Tensor,
-        batch: Tensor | None,
-        batch_size: int,
-        route: Route,
-        hyperedge_weight: Tensor | None = None,
-    ) -> Tensor:
-        """The definition."""
+    def _prepare(
+        self, x: Tensor, mask: Tensor | None, batch: Tensor | None, batch_size: int | None
+    ) -> tuple[Tensor, Call]:
+        self._check_width(x)
+        call = Call(
+            self._choose_route(x), expand_mask(mask, x), *resolve_batch(batch, batch_size, x)
+        )
+        return sanitize_absent(x, call.mask, call.route), call
+
+    def _over_pairs(self, x: Tensor, pairs: Pairs, weight: Tensor, call: Call) -> Tensor:
+        """The definition. ``weight`` is zero for absent stocks."""
+        route, _, batch, batch_size, w = call
         if batch is not None and not (route is Route.CPU and pairs.is_separate(batch)):
-            pairs = pairs.separate(batch, batch_size)
-            if hyperedge_weight is not None:
-                hyperedge_weight = hyperedge_weight.repeat(batch_size)
-        if hyperedge_weight is not None:
-            hyperedge_weight = hyperedge_weight.to(weight.dtype)
-        inward, outward = pairs.normalize(weight, hyperedge_weight)
+            pairs, w = pairs.separate(batch, batch_size), w if w is None else w.repeat(batch_size)
+        inward, outward = pairs.normalize(weight, route, w)
         e = self.lin(self._to_edges(x, pairs, inward, route).to(x.dtype))
         return self._to_stocks(e, pairs, outward, route).to(e.dtype)
 
     def _over_matrix(
-        self,
-        x: Tensor,
-        matrix: Tensor,
-        size: Tensor,
-        mask: Tensor | None,
-        batch: Tensor | None,
-        batch_size: int,
-        route: Route,
-        hyperedge_weight: Tensor | None = None,
+        self, x: Tensor, matrix: Tensor, call: Call, size: Tensor | None = None
     ) -> Tensor:
-        """The same in two thin products. ``size`` is the absolute value of ``matrix``."""
+        """The same in two thin products. ``size`` is the absolute value of ``matrix``, if known."""
+        route, mask, batch, batch_size, w = call
         if route is Route.PLAIN:
             pairs = Pairs.of_matrix(matrix)
-            weight = pairs.weights(matrix.flatten(-2), x, mask, "incidence")
-            return self._over_pairs(x, pairs, weight, batch, batch_size, route, hyperedge_weight)
+            return self._over_pairs(x, pairs, pairs.weights(matrix.flatten(-2), x, mask), call)
 
         def convolve(x: Tensor, scaled: Tensor, size: Tensor, own: Tensor | None = None) -> Tensor:
             degree = size.sum(-2, keepdim=True) if own is None else exact_matmul(own.mT, size)
-            edge_scale = inverse_power(degree)
-            if hyperedge_weight is not None:
-                edge_scale = edge_scale * hyperedge_weight.to(degree.dtype)
-            e = exact_matmul(scaled.mT, at_least_float32(x)) * edge_scale.mT
-            e = self.lin(e.to(x.dtype))
+            scale = inverse_power(degree) if w is None else inverse_power(degree) * w
+            e = self.lin((exact_matmul(scaled.mT, at_least_float32(x)) * scale.mT).to(x.dtype))
             return exact_matmul(scaled, at_least_float32(e)).to(e.dtype)
 
-        weighted = size if hyperedge_weight is None else size * hyperedge_weight.abs().to(size)
-        scale = inverse_power(weighted.sum(-1, keepdim=True), 0.5)
+        size = matrix.abs() if size is None else size
+        scale = inverse_power((size if w is None else size * w.abs()).sum(-1, keepdim=True), 0.5)
         present = [] if mask is None else [mask.unsqueeze(-1).to(size.dtype)]
         parts = x, matrix * (scale * present[0] if present else scale), size, *present
         if batch is None:
@@ -189,12 +181,15 @@ def _check_matrix(incidence: Tensor | SparseTensor, weight: Tensor | None, x: Te
         raise UserError("'weight' goes with an index. A matrix 'incidence' holds its own weights")
 
 
-def _check_hyperedge_weight(hyperedge_weight: Tensor | None, num_edges: int) -> None:
-    if hyperedge_weight is not None and hyperedge_weight.shape != (num_edges,):
+def _with_weights(call: Call, hyperedge_weight: Tensor | None, x: Tensor, num_edges: int) -> Call:
+    if hyperedge_weight is None:
+        return call
+    if hyperedge_weight.shape != (num_edges,):
         raise UserError(
             f"'hyperedge_weight' must have shape [{num_edges}], but has "
             f"{list(hyperedge_weight.shape)}. Pass 'num_edges' if the last hyperedges are empty"
         )
+    return call._replace(hyperedge_weight=hyperedge_weight.to(sum_dtype(x)))
 
 
 def _read_sparse(incidence: Tensor | SparseTensor) -> tuple[Tensor, Tensor | None, int]:

@@ -94,8 +94,9 @@ def test_a_message_can_read_its_target():
             return x_j - x_i
 
     conv, e, x = Difference(3, 2), torch.randn(EDGES, 3), torch.randn(STOCKS, 2)
+    x[0], mask = 0, torch.arange(STOCKS) > 0
     expected = scatter(conv.lin(e)[INDEX[1]] - x[INDEX[0]], INDEX[0], 0, STOCKS)
-    torch.testing.assert_close(conv((e, x), INDEX.flip(0)), expected)
+    torch.testing.assert_close(conv((e, poisoned(x, mask)), INDEX.flip(0), mask=mask), expected)
 
 
 def test_the_number_of_targets():

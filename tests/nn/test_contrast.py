@@ -45,6 +45,15 @@ def test_a_large_day_is_dealt_into_groups(route, max_negatives, group):
     )
 
 
+def test_each_day_and_batch_entry_is_dealt_on_its_own(route, monkeypatch):
+    monkeypatch.setattr(_info_nce, "DEVICE_BLOCK", 4)
+    alike, stock = torch.ones(2, 40, 4), torch.arange(40)
+    mask = torch.stack([stock < 40, stock < 12])
+    loss = info_nce(alike, alike, mask=mask, batch=(stock % 4 == 0).long(), max_negatives=9)
+    sizes = [10, 10, 10, 10, 9, 3]
+    assert loss == pytest.approx(sum(size * math.log(size) for size in sizes) / 52, 1e-5)
+
+
 def test_negatives_are_drawn_afresh_and_every_stock_learns(route):
     query, key = leaf(60, 4), leaf(60, 4)
     first, second = (info_nce(query, key, max_negatives=9) for _ in range(2))

@@ -216,10 +216,11 @@ def test_layers_stack_in_pygs_sequential():
 
 
 @pytest.mark.slow
+@torch._dynamo.config.patch(capture_scalar_outputs=True)
 def test_a_stack_compiles_without_the_counts_and_for_other_sizes():
     torch.compiler.reset()
     model = cascade()
-    compiled = torch.compile(model, backend="eager")
+    compiled = torch.compile(model, backend="eager", fullgraph=True)
     for x in (torch.randn(5, STOCKS, 3), torch.randn(5, STOCKS + 2, 3)):
         torch.testing.assert_close(compiled(x, INDEX), model(x, INDEX))
 
@@ -254,10 +255,11 @@ def test_every_layer_trains_in_a_lightning_module(precision):
             return torch.stack([out.float().square().mean() for out in outputs])
 
         def training_step(self, x):
-            return self.errors(x).sum()
+            losses.append(self.errors(x))
+            return losses[-1].sum()
 
         def validation_step(self, x):
-            losses.append(self.errors(x))
+            assert self.errors(x).isfinite().all()
 
         def configure_optimizers(self):
             return torch.optim.Adam(self.parameters(), 0.02)

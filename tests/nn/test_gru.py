@@ -85,6 +85,12 @@ def test_streaming_equals_one_pass(fused, route):
     assert torch.equal(state, kept)
 
 
+def test_an_absent_stock_keeps_its_state_exactly(route):
+    state, mask = 3 * torch.randn(2, 20, 16), torch.arange(20) % 2 > 0
+    final = GRU(3, 16, 2)(torch.randn(4, 20, 3), state, mask)[1]
+    assert torch.equal(final[:, ~mask], state[:, ~mask])
+
+
 def test_threads_do_not_change_the_result(monkeypatch):
     layer, x, results = GRU(3, 32), torch.randn(4, 700, 3), []
     for threads in (1, 3):

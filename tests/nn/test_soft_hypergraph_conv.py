@@ -5,6 +5,8 @@ from torch_geometric.nn import HypergraphConv
 
 from pyg_stock.errors import UserError
 from pyg_stock.nn import SoftHypergraphConv
+from pyg_stock.nn._route import Route
+from pyg_stock.nn.pairs import Pairs
 from tests.nn import reference
 from tests.nn.helpers import (
     BATCH,
@@ -88,6 +90,15 @@ def test_a_well_filled_index_takes_the_dense_route(route, monkeypatch):
     monkeypatch.delattr(SoftHypergraphConv, "_over_matrix" if route == "plain" else "_over_pairs")
     out = conv(poisoned(x, mask), index, weight, mask=mask)
     assert_same(out, expected(conv, x, weight.view(2, 128, 32), mask), [x, weight])
+
+
+@given(memberships())
+def test_fixed_weights_are_normalised_as_learned_ones_are(graph):
+    member, index = graph
+    pairs, shape = Pairs(*index, *member.shape), (2, index.size(1))
+    weight = torch.randn(shape) * torch.tensor([0, 1e-30, 1, 1, 1e4])[torch.randint(5, shape)]
+    fixed, learned = (pairs.normalize(weight, route) for route in (Route.CPU, Route.PLAIN))
+    torch.testing.assert_close(fixed, learned, rtol=1e-5, atol=1e-30)
 
 
 def test_any_leading_axes(route):

@@ -1,6 +1,6 @@
 """Weighted sums over (source, target) pairs, which neither sort them nor store their messages."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from pyg_stock.nn._route import first_derivative
+from pyg_stock.nn._tensors import LEAST_DEGREE
 
 
 def spmm(x: Tensor, weight: Tensor, source: Tensor, target: Tensor, num_targets: int) -> Tensor:
@@ -22,6 +23,16 @@ def spmm(x: Tensor, weight: Tensor, source: Tensor, target: Tensor, num_targets:
     return _WeightedSum.apply(x.contiguous(), weight.contiguous(), (source, target, num_targets))
 
 
+def normalize(
+    weight: Tensor, stock: Tensor, edge: Tensor, num_stocks: int, num_edges: int
+) -> tuple[Tensor, Tensor]:
+    """``Pairs.normalize``, for a ``weight`` that needs no gradient."""
+    rows = weight.contiguous().numpy().reshape(weight.shape[:-1].numel(), weight.size(-1))
+    sizes = num_stocks, num_edges, LEAST_DEGREE[weight.dtype]
+    both = _kernels().normalize(rows, *_unsigned(stock, edge), *sizes).reshape(2, *weight.shape)
+    return torch.from_numpy(both[0]), torch.from_numpy(both[1])
+
+
 def _definition(source: Tensor, target: Tensor, size: int, x: Tensor, weight: Tensor) -> Tensor:
     return scatter(weight.unsqueeze(-1) * x.index_select(-2, source), target, -2, size)
 
@@ -29,14 +40,11 @@ def _definition(source: Tensor, target: Tensor, size: int, x: Tensor, weight: Te
 class _WeightedSum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, pairs: tuple[Tensor, Tensor, int]) -> Tensor:
-        from pyg_stock.nn._cpu import spmm_kernels  # Numba loads on first use, never for a GPU.
-
         ctx.save_for_backward(x, weight, *pairs[:2])
-        ctx.kernels, ctx.definition = spmm_kernels, partial(_definition, *pairs)
-        ctx.pairs = [index.contiguous().numpy().view(np.uint64) for index in pairs[:2]]
+        ctx.definition, ctx.pairs = partial(_definition, *pairs), _unsigned(*pairs[:2])
         rows = x.detach().numpy()
         out = np.empty((*weight.shape[:-1], pairs[2], x.size(-1)), rows.dtype)
-        spmm_kernels.product(*_views(rows, weight.detach().numpy(), out), *ctx.pairs)
+        _kernels().product(*_views(rows, weight.detach().numpy(), out), *ctx.pairs)
         return torch.from_numpy(out)
 
     @staticmethod
@@ -46,14 +54,26 @@ class _WeightedSum(torch.autograd.Function):
         d_y, d_x, d_weight = d_out.detach().contiguous().numpy(), None, None
         if ctx.needs_input_grad[0]:
             d_x = np.empty(x.shape, x.dtype)
-            ctx.kernels.input_gradient(*_views(d_x, weight, d_y), *ctx.pairs)
+            _kernels().product(*_views(d_x, weight, d_y)[::-1], *ctx.pairs[::-1])
         if ctx.needs_input_grad[1]:
             d_weight = np.empty(weight.shape, x.dtype)
-            ctx.kernels.weight_gradient(*_views(x, d_weight, d_y), *ctx.pairs)
+            _kernels().weight_gradient(*_views(x, d_weight, d_y), *ctx.pairs)
         return [None if array is None else torch.from_numpy(array) for array in (d_x, d_weight)]
+
+
+@cache
+def _kernels() -> Any:
+    """Numba loads on first use, and never for a GPU."""
+    from pyg_stock.nn._cpu import spmm_kernels
+
+    return spmm_kernels
+
+
+def _unsigned(*indices: Tensor) -> list[np.ndarray]:
+    return [index.contiguous().numpy().view(np.uint64) for index in indices]
 
 
 def _views(x: Any, weight: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The three arrays in the kernels' shapes."""
-    x = x.reshape(-1, *x.shape[-2:])
+    x = x.reshape(-1, 1, *x.shape[-2:])
     return x, weight.reshape(len(x), -1, weight.shape[-1]), y.reshape(len(x), -1, *y.shape[-2:])

@@ -1,6 +1,6 @@
-"""A sparse-dense product over unsorted pairs and its gradients, compiled by Numba.
+"""Sums over unsorted pairs, compiled by Numba.
 
-``x`` is [days, sources, channels], ``weight`` [days, heads, pairs] and the result ``y``
+``weight`` is [days, heads, pairs], ``x`` [days, 1, sources, channels] and ``y``
 [days, heads, targets, channels]. Indices are unsigned, which spares Numba's test for negative ones,
 and are not checked.
 """
@@ -23,39 +23,46 @@ def _clear(values: np.ndarray) -> None:
 def product(
     x: np.ndarray, weight: np.ndarray, y: np.ndarray, source: np.ndarray, target: np.ndarray
 ) -> None:
-    days, heads, _, channels = y.shape
-    for day in range(days):
+    """Fill ``y``. With the two sides swapped, this is also the gradient of ``x``."""
+    for day in range(len(weight)):
         _clear(y[day].reshape(-1))
-        for head in range(heads):
+        for head in range(weight.shape[1]):
+            rows, sums = x[day, head % x.shape[1]], y[day, head % y.shape[1]]
             for pair in range(len(source)):
                 i, j, w = source[pair], target[pair], weight[day, head, pair]
-                for channel in range(channels):
-                    y[day, head, j, channel] += w * x[day, i, channel]
-
-
-@kernel
-def input_gradient(
-    d_x: np.ndarray, weight: np.ndarray, d_y: np.ndarray, source: np.ndarray, target: np.ndarray
-) -> None:
-    days, heads, _, channels = d_y.shape
-    for day in range(days):
-        _clear(d_x[day].reshape(-1))
-        for head in range(heads):
-            for pair in range(len(source)):
-                i, j, w = source[pair], target[pair], weight[day, head, pair]
-                for channel in range(channels):
-                    d_x[day, i, channel] += w * d_y[day, head, j, channel]
+                for channel in range(x.shape[3]):
+                    sums[j, channel] += w * rows[i, channel]
 
 
 @kernel
 def weight_gradient(
     x: np.ndarray, d_weight: np.ndarray, d_y: np.ndarray, source: np.ndarray, target: np.ndarray
 ) -> None:
-    days, heads, _, channels = d_y.shape
-    for day in range(days):
-        for head in range(heads):
+    for day in range(len(d_weight)):
+        for head in range(d_weight.shape[1]):
             for pair in range(len(source)):
                 i, j, total = source[pair], target[pair], x.dtype.type(0)
-                for channel in range(channels):
-                    total += x[day, i, channel] * d_y[day, head, j, channel]
+                for channel in range(x.shape[3]):
+                    total += x[day, 0, i, channel] * d_y[day, head, j, channel]
                 d_weight[day, head, pair] = total
+
+
+@jit(error_model="numpy")
+def normalize(
+    weight: np.ndarray, stock: np.ndarray, edge: np.ndarray, stocks: int, edges: int, least: float
+) -> np.ndarray:
+    """``Pairs.normalize`` for ``weight`` [days, pairs], as [2, days, pairs]."""
+    out, one = np.empty((2, *weight.shape), weight.dtype), weight.dtype.type(1)
+    for day, w in enumerate(weight):
+        of_stock, of_edge = np.zeros(stocks, w.dtype), np.zeros(edges, w.dtype)
+        for pair in range(len(w)):
+            of_stock[stock[pair]] += abs(w[pair])
+            of_edge[edge[pair]] += abs(w[pair])
+        for i in range(stocks):
+            of_stock[i] = 0 if of_stock[i] <= least else one / np.sqrt(of_stock[i])
+        for j in range(edges):
+            of_edge[j] = 0 if of_edge[j] <= least else one / of_edge[j]
+        for pair in range(len(w)):
+            out[1, day, pair] = w[pair] * of_stock[stock[pair]]
+            out[0, day, pair] = out[1, day, pair] * of_edge[edge[pair]]
+    return out
