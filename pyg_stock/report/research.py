@@ -84,11 +84,14 @@ def caveats(
 ) -> list[str]:
     """All that should temper the verdict, each said once."""
     found = list(evaluation.metrics["caveats"]) if evaluation else []
-    if backtests and not evaluation:
-        found += short_sample(backtests[0].metrics["start"], backtests[0].metrics["end"])
     for backtest in backtests:
-        for note in backtest.notes:
-            common = all(note in other.notes for other in backtests)
+        own = backtest.metrics["caveats"]
+        # The evaluation has said how short the sample is, by its own dates.
+        said = (
+            short_sample(backtest.metrics["start"], backtest.metrics["end"]) if evaluation else []
+        )
+        for note in (note for note in own if note not in said):
+            common = all(note in other.metrics["caveats"] for other in backtests)
             found.append(
                 note if common else f"{backtest.settings.universe or 'All stocks'}: {note}"
             )

@@ -6,7 +6,12 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.evaluation import Backtest, BacktestSettings
-from pyg_stock.evaluation.backtest import risk
+from pyg_stock.evaluation.backtest import performance
+from pyg_stock.evaluation.backtest.performance import (
+    ExcessFigures,
+    PortfolioFigures,
+    risk_and_ratio,
+)
 from pyg_stock.report import formats as fmt
 from pyg_stock.report import plots
 from pyg_stock.report.page import Cell, Chart, Key, Section, Table
@@ -38,17 +43,29 @@ def rule(settings: BacktestSettings) -> str:
         "dropout": f"hold {top}, replacing at most {settings.replaced}",
         "longshort": f"buy {top} and short as many of the worst, for {hold}, paying "
         f"{settings.borrow:.1%} a year to borrow",
+        "weights": "trade to the latest target weights, with orders sized at the close",
     }[settings.strategy]
-    limits = "" if settings.limits else "; price limits are ignored"
-    return (
-        f"Each day, {action}. Orders fill at {fmt.entry(settings.lag, settings.price)} and cost "
-        f"{settings.cost:.2%} a round trip{limits}."
+    cap = settings.participation or 0
+    terms = {
+        f"Sales pay a tax of {settings.tax:.2%}.": settings.tax,
+        f"Market impact follows the square-root law, at {settings.impact:g}.": settings.impact,
+        f"No fill exceeds {cap:.0%} of a day's volume.": cap,
+        f"Shares trade in lots of {settings.lot:,}.": settings.lot,
+        "Price limits are ignored.": not settings.limits,
+        "ST stocks may be bought.": settings.buy_st,
+    }
+    return " ".join(
+        [
+            f"Each day, {action}. Orders fill at {fmt.entry(settings.lag, settings.price)} and "
+            f"cost {settings.cost:.2%} a round trip.",
+            *(sentence for sentence, applies in terms.items() if applies),
+        ]
     )
 
 
 def growth(returns: pd.Series) -> pd.Series:
     """The compounded return, from zero on the eve of the first day."""
-    return _from_eve(risk.growth(returns.fillna(0).to_numpy()) - 1, returns.index)
+    return _from_eve(performance.growth(returns.fillna(0).to_numpy()) - 1, returns.index)
 
 
 def _from_eve(values: np.ndarray, dates: pd.DatetimeIndex) -> pd.Series:
@@ -68,7 +85,8 @@ def _charts(backtest: Backtest) -> Iterator[Chart]:
         "Cumulative excess return", [Series(ours, growth(excess)), gross], percent=True
     )
     falls = [
-        Series(key, _from_eve(risk.drawdown(r.to_numpy()), r.index)) for key, r in both.items()
+        Series(key, _from_eve(performance.drawdown(r.to_numpy()), r.index))
+        for key, r in both.items()
     ]
     yield plots.lines("Drawdown", falls, percent=True)
     if random := backtest.random:
@@ -83,7 +101,7 @@ def _charts(backtest: Backtest) -> Iterator[Chart]:
 
 def _figures_table(backtest: Backtest) -> Table:
     metrics = backtest.metrics
-    parts = {
+    parts: dict[str, PortfolioFigures | ExcessFigures] = {
         "Portfolio after costs": metrics["portfolio"]["after_costs"],
         "Portfolio before costs": metrics["portfolio"]["before_costs"],
         "Benchmark": metrics["benchmark"],
@@ -109,15 +127,15 @@ def _figures_table(backtest: Backtest) -> Table:
                 name,
                 fmt.percent(found["ar"]),
                 fmt.percent(found["total_return"]),
-                fmt.percent(found.get("volatility", found.get("tracking_error"))),
-                fmt.number(found.get("sharpe", found.get("ir")), ".2f"),
+                fmt.percent(risk_and_ratio(found)[0]),
+                fmt.number(risk_and_ratio(found)[1], ".2f"),
                 fmt.percent(found["max_drawdown"]),
                 fmt.number(found["romad"], ".2f"),
                 fmt.percent(found["cirr"]),
             ]
             for name, found in parts.items()
         ],
-        f"{metrics['convention']} A year has {metrics['days_per_year']} trading days. RoMaD is the "
+        f"{metrics['convention']} A year has {metrics['days_per_year']} bars. RoMaD is the "
         "annual return over the maximum drawdown. The verdict quotes the mean, whose error is "
         "known, so it differs a little from the annual return here.",
         "full",
@@ -143,6 +161,7 @@ def _orders_table(backtest: Backtest) -> Table:
         ["Stocks held, on average", fmt.count(backtest.account["holdings"].mean())],
     ]
     labels = {"filled": "Orders filled", "written off": "Holdings written off"}
+    labels["written back"] = "Of those, traded again later"
     for outcome, orders in metrics["orders"].items():
         if orders:
             rows.append([labels.get(outcome, f"Refused: {outcome}"), fmt.count(orders)])

@@ -1,11 +1,15 @@
 """What a backtest allows one to say, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pyg_stock.evaluation import Backtest, holm
+from pyg_stock.evaluation.backtest import BacktestMetrics
 from pyg_stock.report import formats as fmt
 from pyg_stock.report.calls import LEVEL, MIN_DAYS, Call
 from pyg_stock.report.page import Finding
+
+MIN_PERCENTILE = 100 * (1 - LEVEL / 2)
+"""The random portfolios to beat: the upper side of a two-sided test, like the others."""
 
 
 def trading_findings(backtests: Sequence[Backtest]) -> tuple[list[Call], list[Finding]]:
@@ -14,12 +18,25 @@ def trading_findings(backtests: Sequence[Backtest]) -> tuple[list[Call], list[Fi
     alike: dict[Call, list[Backtest]] = {}
     findings = []
     for backtest, chance in zip(backtests, chances, strict=True):
-        call = _trading_call(backtest, chance)
+        call = trading_call(backtest.metrics, backtest.settings.lag, chance)
         alike.setdefault(call, []).append(backtest)
         question = f"Does it survive costs{place([backtest])}?"
-        findings.append(Finding(question, call.answer, call.tone, _trading_evidence(backtest)))
+        findings.append(Finding(question, call.answer, call.tone, _evidence(backtest)))
     calls = [c._replace(sentence=c.sentence.format(place=place(alike[c]))) for c in alike]
     return calls, findings
+
+
+def trading_tiles(backtest: Backtest) -> Iterator[tuple[str, str, str]]:
+    """The key figures of a backtest: each a label, a value and what stands beside it."""
+    excess = backtest.metrics["excess"]
+    for when, found in (("before", excess["before_costs"]), ("after", excess["after_costs"])):
+        beside = fmt.interval(found["low"], found["high"], "+.1%")
+        label = f"Mean excess a year{place([backtest])}, {when} costs"
+        yield label, fmt.signed_percent(found["mean"]), beside
+    if span := backtest.metrics["delisting_range"]:
+        ends = (fmt.signed_percent(end) for end in (span["nothing"], span["last_price"]))
+        beside = "if vanished stocks paid nothing, or their last price"
+        yield "Range of the annual excess", " to ".join(ends), beside
 
 
 def place(backtests: Sequence[Backtest]) -> str:
@@ -27,38 +44,66 @@ def place(backtests: Sequence[Backtest]) -> str:
     return "" if list(universes) == ["all stocks"] else f" in {fmt.listing(universes)}"
 
 
-def _trading_call(backtest: Backtest, chance: float) -> Call:
-    excess = backtest.metrics["excess"]
-    before, after = excess["before_costs"], excess["after_costs"]
-    if backtest.metrics["days"] < MIN_DAYS:
+def trading_call(metrics: BacktestMetrics, lag: int, chance: float) -> Call:
+    """The call, whose sentence has a gap ``{place}``. ``chance`` is the excess's p-value."""
+    before, after = metrics["excess"]["before_costs"], metrics["excess"]["after_costs"]
+    if metrics["in_sample"]:
+        sentence = "The scores are in-sample, so there is no verdict on the backtest{place}."
+        return Call("Cannot tell", "unknown", sentence)
+    if metrics["days"] < MIN_DAYS:
         return Call("Cannot tell", "unknown", "The backtest{place} is too short to judge.")
-    if after["mean"] > 0 and chance < LEVEL:
-        if backtest.settings.lag == 0:
-            sentence = "The portfolio{place} beats its benchmark at fills that nobody can get."
-            return Call("Not tradable", "mixed", sentence)
-        return Call("Yes", "good", "The portfolio{place} beats its benchmark after costs.")
-    if after["mean"] > 0:
+    if after["mean"] <= 0:
+        if before["low"] > 0:
+            return Call("No", "bad", "Costs take all of the portfolio's edge{place}.")
+        return Call("No", "bad", "The portfolio{place} does not beat its benchmark after costs.")
+    if not chance < LEVEL:
         sentence = "The portfolio{place} is ahead after costs, but that could be luck."
         return Call("Not proven", "mixed", sentence)
-    if before["low"] > 0:
-        return Call("No", "bad", "Costs take all of the portfolio's edge{place}.")
-    return Call("No", "bad", "The portfolio{place} does not beat its benchmark after costs.")
+    if lag == 0:
+        sentence = "The portfolio{place} beats its benchmark at fills that nobody can get."
+        return Call("Not tradable", "mixed", sentence)
+    if not (random := metrics["random"]):
+        sentence = (
+            "The portfolio{place} beats its benchmark, but was not set against random scores."
+        )
+        return Call("Not proven", "mixed", sentence)
+    # The rank rules out a lucky choice of stocks, and the daily lead a lucky stretch of time.
+    lead = random["lead"]
+    if random["percentile"] < MIN_PERCENTILE or not (lead["mean"] > 0 and lead["p_value"] < LEVEL):
+        sentence = (
+            "The portfolio{place} beats its benchmark, but not clearly more than random scores."
+        )
+        return Call("Not proven", "mixed", sentence)
+    return Call("Yes", "good", "The portfolio{place} beats its benchmark after costs.")
 
 
-def _trading_evidence(backtest: Backtest) -> str:
+def comparisons(metrics: BacktestMetrics) -> Iterator[str]:
+    """What stands beside the headline: the random portfolios, and the range from delistings."""
+    if random := metrics["random"]:
+        yield (
+            f"It beats {random['percentile']:.0f}% of {random['portfolios']} random portfolios "
+            "under the same rules, whose median annual excess is "
+            f"{fmt.signed_percent(random['ar']['median'])}."
+        )
+    if span := metrics["delisting_range"]:
+        yield (
+            f"Its annual excess of {fmt.signed_percent(metrics['excess']['after_costs']['ar'])} "
+            f"would be about {fmt.signed_percent(span['nothing'])} if the stocks that vanished "
+            f"paid nothing, and {fmt.signed_percent(span['last_price'])} at their last price."
+        )
+
+
+def _evidence(backtest: Backtest) -> str:
     metrics, settings = backtest.metrics, backtest.settings
+    others = {"tax": settings.tax, "market impact": settings.impact}
+    paid = [f"{settings.cost:.2%} a round trip", *(name for name in others if others[name])]
     before, after = metrics["excess"]["before_costs"], metrics["excess"]["after_costs"]
     evidence = (
         f"Against {metrics['benchmark_name']}, the portfolio averages "
         f"{fmt.signed_percent(before['mean'])} a year before costs "
         f"({fmt.interval(before['low'], before['high'], '+.1%')}), and "
-        f"{fmt.signed_percent(after['mean'])} after paying {settings.cost:.2%} a round trip "
+        f"{fmt.signed_percent(after['mean'])} after paying {fmt.listing(paid)} "
         f"({fmt.interval(after['low'], after['high'], '+.1%')}). "
         f"Its information ratio is {fmt.number(after['ir'], '.2f')}."
     )
-    if backtest.random:
-        evidence += (
-            f" It beats {backtest.random.percentile:.0f}% of {len(backtest.random.table)} random "
-            "portfolios under the same rules."
-        )
-    return evidence
+    return " ".join([evidence, *comparisons(metrics)])

@@ -19,7 +19,7 @@ def verdict(market, values, **options):
 
 def traded(market, values, **settings):
     settings = BacktestSettings(strategy="daily", top=5, **settings)
-    return run_backtest(table(market, score_1=values), market, settings, diagnostics=False)
+    return run_backtest(table(market, score_1=values), market, settings)
 
 
 @pytest.mark.parametrize(

@@ -1,52 +1,85 @@
-"""Benchmarks. They pass through the portfolio's ledger, so that timing alone makes no excess."""
+"""Benchmarks' returns. They are bought when the portfolio is, so timing alone makes no excess."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from pyg_stock.data import Market
+from pyg_stock.allocation.benchmark import EQUAL_WEIGHT, Benchmark
+from pyg_stock.allocation.costs import Costs
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.backtest.exchange import Exchange
-from pyg_stock.evaluation.backtest.ranking import Ranking
-from pyg_stock.evaluation.backtest.settings import BacktestSettings
-from pyg_stock.evaluation.backtest.strategies import Portfolios, trade
+from pyg_stock.evaluation.backtest.slots import trade
+from pyg_stock.evaluation.backtest.strategies import Everything
 from pyg_stock.evaluation.scores import signal_dates
 
 
+@dataclass(frozen=True, eq=False)
+class BenchmarkReturns:
+    """A benchmark's daily returns from the first fill on. ``swing`` is as in ``History``."""
+
+    name: str
+    returns: np.ndarray
+    swing: np.ndarray | float = 0.0
+    notes: tuple[str, ...] = ()
+
+
 def equal_weight_returns(
-    exchange: Exchange, ranking: Ranking, settings: BacktestSettings
-) -> np.ndarray:
-    """The daily returns of buying every eligible stock in the portfolio's tranches, at no cost."""
-    free = replace(
-        settings,
-        strategy="tranches",
-        hold=settings.tranches,
-        top=len(exchange.symbols),
-        drop=None,
-        cost=0.0,
-        lot=0,
-        min_fee=0.0,
+    exchange: Exchange, members: np.ndarray, invested: bool
+) -> BenchmarkReturns:
+    """Of buying each signal day's ``members`` through the ledger, in its tranches, at no cost.
+
+    Args:
+        invested: Whether the portfolio starts from holdings, so that the first night counts too.
+    """
+    settings = exchange.settings
+    free = replace(exchange, settings=replace(settings, lot=0), liquidity=None, volume=None)
+    history = trade(free, Everything(members, settings.tranches), Costs(cost=0.0))
+    returns = history.returns[:, 0]
+    if invested and members[0].any():
+        returns[0] = exchange.returns[settings.lag, members[0]].mean()
+    return BenchmarkReturns(EQUAL_WEIGHT, returns, history.swing[..., 0])
+
+
+def weighted_returns(
+    benchmark: Benchmark, exchange: Exchange, rows: slice, signals: int, invested: bool
+) -> BenchmarkReturns:
+    """Of holding the benchmark's weights from each close to the next.
+
+    Args:
+        rows: The exchange's rows of the market.
+        signals: How many of them are signal days.
+    """
+    if benchmark.rows.start > rows.start or benchmark.rows.stop < rows.stop - 1:
+        raise UserError(f"The benchmark {benchmark.name} does not cover the backtest's days.")
+    overnight = benchmark.weights[rows.start - benchmark.rows.start :][: len(exchange.dates) - 1]
+    returns, to_fill = np.zeros((2, len(exchange.dates)))
+    returns[1:] = np.vecdot(overnight, exchange.returns[1:])
+    after_fill = (exchange.close[1:] - exchange.fill[1:]) / exchange.close[:-1]
+    to_fill[1:] = returns[1:] - np.vecdot(overnight, after_fill)
+    gone, swing = exchange.write_offs, np.zeros((2, len(exchange.dates)))
+    events = np.flatnonzero(gone.day > 0)
+    changes = gone.swing(events) * overnight[gone.day[events] - 1, gone.stock[events]]
+    np.add.at(swing, (slice(None), gone.day[events]), changes)
+    close = np.cumprod(1 + returns)
+    fill = close * (1 + to_fill) / (1 + returns)
+    held = _in_tranches(close, fill, exchange, signals, invested)
+    return BenchmarkReturns(
+        benchmark.name, held, swing[:, exchange.settings.lag :], benchmark.notes
     )
-    return trade(exchange, free, Portfolios.single(ranking, free)).returns[:, 0]
 
 
 def index_returns(
-    prices: pd.Series, dates: pd.DatetimeIndex, signals: int, settings: BacktestSettings
-) -> tuple[np.ndarray, list[str]]:
-    """The daily returns of an index bought in the portfolio's tranches, and notes on its gaps.
-
-    Args:
-        dates: The days from the first signal to the backtest's end.
-        signals: How many of them are signal days.
-    """
+    prices: pd.Series, exchange: Exchange, signals: int, invested: bool
+) -> BenchmarkReturns:
+    """Of an index, bought at its closing ``prices``."""
     known = _by_date(prices)
-    needed = dates[settings.lag :]
+    needed = exchange.dates[max(exchange.settings.lag - invested, 0) :]
     if known.index[0] > needed[0] or known.index[-1] < needed[-1]:
         raise UserError(
             f"The benchmark has prices from {known.index[0]:%Y-%m-%d} to {known.index[-1]:%Y-%m-%d}"
             f", but the backtest runs from {needed[0]:%Y-%m-%d} to {needed[-1]:%Y-%m-%d}. Supply "
-            "those days, or leave the benchmark out to use the equally weighted universe."
+            "those days, or leave the benchmark out to use the universe itself."
         )
     gaps = needed.difference(known.index)
     notes = [
@@ -54,14 +87,28 @@ def index_returns(
         f"{day:%Y-%m-%d}. Its last price is used, which overstates the tracking error."
         for day in gaps[:1]
     ]
-    close = known.reindex(dates, method="ffill").to_numpy()[:, None]
-    market = Market(dates, pd.Index(["benchmark"]), close)
-    settings = replace(settings, price="close", limits=False)
-    ranking = Ranking.from_scores(
-        np.zeros((signals, 1), np.float32), market.symbols, np.ones(signals, dtype=bool)
-    )
-    exchange = Exchange.prepare(market, slice(0, len(dates)), settings)
-    return equal_weight_returns(exchange, ranking, settings), notes
+    close = known.reindex(exchange.dates, method="ffill").to_numpy()
+    name = "index" if prices.name is None else str(prices.name)
+    returns = _in_tranches(close, close, exchange, signals, invested)
+    return BenchmarkReturns(name, returns, notes=tuple(notes))
+
+
+def _in_tranches(
+    close: np.ndarray, fill: np.ndarray, exchange: Exchange, signals: int, invested: bool
+) -> np.ndarray:
+    """The returns of an index that each tranche buys on its first turn and sells after its last."""
+    lag, tranches = exchange.settings.lag, exchange.settings.tranches
+    if invested:
+        return close[lag:] / np.r_[close[max(lag - 1, 0)], close[lag:-1]] - 1
+    close, fill = close[lag:], fill[lag:]
+    value = np.ones((tranches, len(close) + 1))
+    for first in range(min(tranches, signals)):
+        sold = signals + (first - signals) % tranches
+        value[first, first + 1 :] = close[first:] / fill[first]
+        if sold < len(close):
+            value[first, sold + 1 :] = fill[sold] / fill[first]
+    total = value.sum(axis=0)
+    return total[1:] / total[:-1] - 1
 
 
 def _by_date(prices: pd.Series) -> pd.Series:

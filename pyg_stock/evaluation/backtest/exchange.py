@@ -1,87 +1,146 @@
 """The prices and refusals of a backtest's days, prepared once for all its portfolios."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from pyg_stock.data.labels import label_price
-from pyg_stock.data.market import Market, forward_fill
+from pyg_stock.allocation.costs import Liquidity
+from pyg_stock.allocation.marks import latest_quotes
+from pyg_stock.data.market import Market
 from pyg_stock.evaluation.backtest.limits import at_limits, smallest_orders
+from pyg_stock.evaluation.backtest.orders import Quotes
 from pyg_stock.evaluation.backtest.settings import BacktestSettings
+from pyg_stock.evaluation.backtest.write_offs import WriteOffs
 
-NOBODY = -1
-"""The stock of an empty slot. Arrays by stock have one more column, the last, for it."""
+EMPTY = -1
+"""The stock of an empty slot."""
+_FACTOR_NOISE = 0.005
 
 
 class Refusal:
     """Why an order is not filled. Plain integers: NumPy compares with an enum far more slowly."""
 
-    WORDS = ("", "suspended", "limit up", "limit down", "below one lot", "no cash", "no free slot")
-    NONE, SUSPENDED, LIMIT_UP, LIMIT_DOWN, BELOW_ONE_LOT, NO_CASH, NO_FREE_SLOT = range(len(WORDS))
+    WORDS = (
+        *("", "suspended", "limit up", "limit down", "not allowed", "volume cap"),
+        *("below one lot", "no cash", "no free slot"),
+    )
+    NONE, SUSPENDED, LIMIT_UP, LIMIT_DOWN, NOT_ALLOWED, VOLUME_CAP = range(6)
+    BELOW_ONE_LOT, NO_CASH, NO_FREE_SLOT = range(6, len(WORDS))
 
 
 @dataclass(frozen=True, eq=False)
 class Exchange:
     """What can be traded, and at what price, from the first signal day on.
 
+    Arrays are ``[days, stocks]``. A stock that has no bar keeps its last close.
+
     Attributes:
-        fill, close: Adjusted prices ``[days, stocks + 1]``; the last close where there is no bar.
+        settings: The backtest's, with the defaults for this market filled in.
+        quote: The quoted close; 1 before a stock's first bar.
         factor: Adjusted over quoted price.
+        close, fill: Adjusted prices.
         buying, selling: The :class:`Refusal` that an order would meet.
-        delisted: True on the day on which a stock has gone ``delist_after`` days without a bar.
-        smallest_order: For each stock, the fewest shares that a new order may have.
+        can_enter: Whether a position may grow: not in an ST stock, an index or a fund.
+        smallest_order: ``[stocks]``, the fewest shares that an order may have.
+        liquidity: What each close knows of the coming volume; None if no setting needs it.
+        volume: The money that really changed hands; None unless it caps the fills.
     """
 
+    settings: BacktestSettings
     dates: pd.DatetimeIndex
     symbols: pd.Index
-    fill: np.ndarray
-    close: np.ndarray
+    quote: np.ndarray
     factor: np.ndarray
+    close: np.ndarray
+    fill: np.ndarray
     buying: np.ndarray
     selling: np.ndarray
-    delisted: np.ndarray
+    can_enter: np.ndarray
     smallest_order: np.ndarray
+    write_offs: WriteOffs
+    liquidity: Liquidity | None
+    volume: np.ndarray | None
 
     @classmethod
     def prepare(cls, market: Market, rows: slice, settings: BacktestSettings) -> Self:
-        price = label_price(market, settings.lag, settings.price)
-        days = market.map(lambda values: values[rows], dates=market.dates[rows])
-        trading = traded(market, rows)
-        # Nothing is held before the first day, so no earlier price is ever needed as a mark.
-        close = forward_fill(_padded(days.adjusted(), np.nan))
-        close[np.isnan(close)] = 1
-        fill = close.copy()
-        np.copyto(fill[:, :-1], days.adjusted(price), where=trading)
-        factor = np.ones_like(close)
-        if days.adj_factor is not None:
-            factor = forward_fill(_padded(days.adj_factor, 1))
+        settings = settings.for_market(market, rows)
+        price, trading = str(settings.price), market.traded[rows]
+        days = market.between(market.dates[rows.start], market.dates[rows.stop - 1])
+        quote, factor = latest_quotes(market, rows)
+        quote[np.isnan(quote)] = 1
+        close = quote * factor
+        fill = close if price == "close" else np.where(trading, days.quoted(price), quote) * factor
 
-        buying = _padded(~trading, True).astype(np.int8) * np.int8(Refusal.SUSPENDED)
+        buying = (~trading).astype(np.int8) * np.int8(Refusal.SUSPENDED)
         selling = buying.copy()
         if settings.limits:
             up, down = at_limits(market, price, rows)
-            buying[:, :-1][up & trading] = Refusal.LIMIT_UP
-            selling[:, :-1][down & trading] = Refusal.LIMIT_DOWN
-
-        delisted = np.zeros(close.shape, dtype=bool)
-        last_bar = np.zeros(market.shape[1], dtype=np.int32)
-        for day, has_bar in enumerate(trading):
-            last_bar[has_bar] = day
-            if day >= settings.delist_after:
-                delisted[day, :-1] = last_bar == day - settings.delist_after
-        smallest = smallest_orders(market.symbols) if settings.lot else np.zeros(market.shape[1])
+            buying[up & trading] = Refusal.LIMIT_UP
+            selling[down & trading] = Refusal.LIMIT_DOWN
+        sized = settings.impact or settings.participation
         return cls(
-            days.dates, days.symbols, fill, close, factor, buying, selling, delisted, smallest
+            *(settings, days.dates, days.symbols, quote, factor, close, fill, buying, selling),
+            may_enter(market, rows, settings),
+            smallest_orders(market) if settings.lot else np.zeros(market.shape[1]),
+            WriteOffs.find(market, rows, settings),
+            Liquidity.measure(market, rows) if sized else None,
+            days.traded_value if settings.participation else None,
         )
 
+    @property
+    def year(self) -> int:
+        """The days in a year."""
+        assert self.settings.days_per_year is not None
+        return self.settings.days_per_year
 
-def traded(market: Market, rows: slice) -> np.ndarray:
-    """Who traded on each day. Some vendors give a suspended stock a bar without volume."""
-    has_bar = market.mask[rows]
-    return has_bar if market.volume is None else has_bar & (market.volume[rows] != 0)
+    @cached_property
+    def returns(self) -> np.ndarray:
+        """Each stock's return from close to close, with dividends and write-offs; 0 on day 0."""
+        returns = np.zeros(self.close.shape)
+        np.divide(self.close[1:], self.close[:-1], out=returns[1:], dtype=np.float64)
+        returns[1:] -= 1
+        gone = self.write_offs
+        returns[gone.day, gone.stock] = gone.payout - 1
+        back = gone.resumes < len(returns)
+        returns[gone.resumes[back], gone.stock[back]] += 1 - gone.payout[back]
+        return returns
+
+    def quotes(self, day: int) -> Quotes:
+        """What the close of ``day`` knows of the next day's trading."""
+        known = self.buying[day] != Refusal.SUSPENDED, self.can_enter[day], self.smallest_order
+        if self.liquidity is None:
+            return Quotes(*known)
+        return Quotes(*known, self.liquidity.volume[day], self.liquidity.thinness[day])
+
+    def shares(self, units: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        """Units of the adjusted price as quoted shares. Whole ones come out exactly whole."""
+        return (units * factor).round(4) if self.settings.lot else units * factor
+
+    def share_growth(self, day: int) -> np.ndarray:
+        """``[stocks]``: the shares that one share of the day before has become.
+
+        Where shares may be fractions, dividends are reinvested. With lots they are paid in cash,
+        so they must be told from new shares, and the factor's change is all there is to go by.
+        Splits and bonus issues come in tenths of a share; the rest is taken for a dividend.
+        """
+        ratio = self.factor[day].astype(np.float64) / self.factor[max(day - 1, 0)]
+        if not self.settings.lot:
+            return ratio
+        tenths = np.floor(10 * (ratio + np.minimum(ratio * _FACTOR_NOISE, 0.05))) / 10
+        return np.where(ratio > 0.9, np.maximum(tenths, 1), ratio.round(4))
 
 
-def _padded(values: np.ndarray, filler: float) -> np.ndarray:
-    return np.pad(values, ((0, 0), (0, 1)), constant_values=filler)
+def may_enter(market: Market, rows: slice, settings: BacktestSettings) -> np.ndarray:
+    """In whom a position may grow on each day: in no index or fund, nor by default an ST stock."""
+    if market.st is None or settings.buy_st:
+        return np.broadcast_to(market.is_stock, market.close[rows].shape)
+    return market.is_stock & ~market.st[rows]
+
+
+def buyable(market: Market, rows: slice, settings: BacktestSettings) -> np.ndarray:
+    """Who may be picked on each signal day: the members that trade, and may be entered."""
+    members = market.universe(settings.universe)[rows]
+    return members & market.traded[rows] & may_enter(market, rows, settings)

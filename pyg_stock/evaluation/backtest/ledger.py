@@ -1,214 +1,226 @@
 """Cash and positions of many portfolios at once. Every trade passes through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyg_stock.evaluation.backtest.exchange import NOBODY, Exchange, Refusal
-from pyg_stock.evaluation.backtest.journal import Journal, Purpose
-from pyg_stock.evaluation.backtest.settings import BacktestSettings
+from pyg_stock.allocation.costs import Costs
+from pyg_stock.evaluation.backtest.exchange import Exchange, Refusal
+from pyg_stock.evaluation.backtest.journal import Entries, Event, Journal
+from pyg_stock.evaluation.backtest.orders import affordable, whole_lots
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """``[days, portfolios]`` from the first fill on. Rates are over the previous close's value."""
+    """``[days, portfolios]`` from the first fill on. Rates are over the previous close's value.
+
+    Attributes:
+        start: ``[portfolios]``, the value before the first day.
+        swing: ``[2, days, portfolios]``, what the returns gain if every write-off at an assumed
+            price pays nothing, and if it pays its last price.
+    """
 
     returns: np.ndarray
     turnover: np.ndarray
     cost: np.ndarray
     value: np.ndarray
     cash: np.ndarray
+    start: np.ndarray
+    swing: np.ndarray
 
 
 class Ledger:
     """Portfolios that each consist of books, a book being some cash and a row of slots.
 
-    A tranche has one long book and, in a long-short strategy, one short book as well; the long
-    books come first. Positions are counted in units of the adjusted price, so splits change
-    nothing and dividends are reinvested.
+    It starts from any holdings, at the close of the exchange's first day. Positions are counted in
+    units of the adjusted price, and a slot is addressed by its index in the flattened arrays.
 
     Attributes:
-        stock, units: ``[books, portfolios, slots]``. Units are negative in a short book.
-        leaving: Slots to be closed as soon as the exchange allows it.
+        stock, units: ``[books, portfolios, slots]``. Units are negative where sold short.
         cash: ``[books, portfolios]``.
+        costs: Its ``cost`` may be an array by portfolio.
         day: The row of the exchange that orders meet.
+        price: That day's adjusted fill prices.
     """
 
     def __init__(
         self,
         exchange: Exchange,
-        settings: BacktestSettings,
-        cost: np.ndarray,
-        slots: int,
+        costs: Costs,
+        stock: np.ndarray,
+        units: np.ndarray,
+        cash: np.ndarray,
         journal: Journal | None = None,
     ) -> None:
-        self.exchange, self.settings, self.journal = exchange, settings, journal
-        books = settings.tranches * (2 if settings.strategy == "longshort" else 1)
-        shape = (books, len(cost), slots)
-        self.stock = np.full(shape, NOBODY, dtype=np.intp)
-        self.units = np.zeros(shape)
-        self.leaving = np.zeros(shape, dtype=bool)
-        self.cash = np.full(shape[:2], settings.capital / books)
-        self.rate = np.tile(cost / 2, (books, 1))
-        self.day = settings.lag
-        self._price = np.empty(0)
-        self._traded = np.zeros(shape[:2])
-        self._fees = np.zeros(shape[:2])
-        self._short_value = np.zeros((books - settings.tranches, len(cost)))
-        self._closes: list[list[np.ndarray]] = []
+        self.exchange, self.settings, self.costs = exchange, exchange.settings, costs
+        self.stock, self.units, self.cash, self.journal = stock, units, cash, journal
+        self.day, self.price = 0, np.empty(0)
+        self._shorts = bool((units < 0).any())
+        self._flows = np.zeros((4, *cash.shape))
+        self._traded, self._fees, self._swing = self._flows[0], self._flows[1], self._flows[2:]
+        self._closes: list[np.ndarray] = []
+        self._claims: dict[int, list[tuple[np.ndarray, ...]]] = {}
+        # The money of the day's sales and buys in each stock, over all books of a portfolio.
+        stocks = len(exchange.symbols) if exchange.liquidity else 0
+        self._dealt = np.zeros((2, cash.shape[1] * stocks))
+        self.close_day()
 
-    def open_day(self, day: int) -> None:
-        """Charge the night's borrowing fee, and write off what now counts as delisted."""
-        self.day = day
-        self._price = self.exchange.fill[day].astype(np.float64)
-        self._traded[:] = self._fees[:] = 0
-        settings = self.settings
-        borrowing = self._short_value * (settings.borrow / settings.days_per_year)
-        self._fees[settings.tranches :] += borrowing
-        self.cash[settings.tranches :] -= borrowing
-        if self.exchange.delisted[day].any():
-            slots = np.flatnonzero(self.exchange.delisted[day].take(self.stock))
-            units = -self.units.take(slots)
-            price = self._price.take(self.stock.take(slots)) * settings.recovery
-            self.cash -= self._by_book(slots // self.stock.shape[2], units * price)
-            self._record(slots, units > 0, Purpose.DELISTED, Refusal.NONE, units, price)
-            self._vacate(slots)
+    def open_day(self, day: int) -> np.ndarray:
+        """Book what happened overnight, and return the slots that were written off."""
+        self.day, self.price = day, self.exchange.fill[day].astype(np.float64)
+        self._flows[:] = self._dealt[:] = 0
+        if self._shorts and day:
+            self._fees += self._short_value * (self.settings.borrow / self.exchange.year)
+            self.cash -= self._fees
+        if self.settings.lot and day:
+            self._keep_shares_whole()
+        for claim in self._claims.pop(day, ()):
+            self._write_back(*claim)
+        return self._write_off()
 
     def close_day(self) -> None:
         """Mark every position at the close."""
-        close = self.exchange.close[self.day].astype(np.float64)
-        positions = np.vecdot(self.units, close.take(self.stock))
-        self._short_value = -positions[self.settings.tranches :]
-        flows = (self.cash + positions, self.cash, self._traded, self._fees)
-        self._closes.append([flow.sum(axis=0) for flow in flows])
-        if self.journal:
-            self.journal.holdings.append(len(set(self.stock.ravel().tolist()) - {NOBODY}))
-            stuck = np.abs(self.units[self.leaving]) @ close.take(self.stock[self.leaving])
-            self.journal.stuck.append(float(stuck))
+        close = self.exchange.close[self.day].astype(np.float64).take(self.stock)
+        if self._shorts:
+            self._short_value = -np.vecdot(np.minimum(self.units, 0), close)
+        value = self.cash + np.vecdot(self.units, close)
+        self._closes.append(np.concatenate([[value, self.cash], self._flows]).sum(axis=1))
 
     def history(self) -> History:
-        value, cash, traded, fees = map(np.array, zip(*self._closes, strict=True))
-        before = np.vstack([np.full_like(value[:1], self.settings.capital), value[:-1]])
+        days = len(self.exchange.dates) - self.settings.lag
+        closes = np.stack(self._closes[-days - 1 :], axis=1)
+        (value, cash, *_), before = closes[:, 1:], closes[0, :-1].copy()
         # A short book can lose more than all. The portfolio then ends, at a loss of 100%.
         before[~np.logical_and.accumulate(before > 0)] = np.inf
         returns = np.where(np.isinf(before), 0.0, np.maximum(value / before - 1, -1))
-        return History(returns, traded / before, fees / before, value, cash)
+        rates = closes[2:, 1:] / before
+        return History(returns, rates[0], rates[1], value, cash, closes[0, 0], rates[2:])
 
-    def exposure(self, book: int) -> np.ndarray:
-        """The size of each position at today's fill prices, positive on either side."""
-        return np.abs(self.units[book]) * self._price.take(self.stock[book])
+    def affordable(
+        self, book: int, value: np.ndarray, budget: np.ndarray, buys: bool
+    ) -> np.ndarray:
+        """The share of the orders ``[portfolios, slots]`` of a book that ``budget`` pays for."""
+        thinness = self._thinness(self.stock[book]) if self.costs.impact else 0.0
+        return affordable(value, budget, self.costs, thinness, sells=not buys)
 
-    def room(self, book: int) -> np.ndarray:
-        """What a book can add before its positions exceed its worth: for a long book, its cash."""
-        if book < self.settings.tranches:
-            return self.cash[book]
-        return self.cash[book] - 2 * self.exposure(book).sum(axis=1)
-
-    def even_out(self, long: int, short: int) -> None:
-        """Move cash between a tranche's two books until they are worth the same."""
-        positions = self.exposure(long).sum(axis=1) + self.exposure(short).sum(axis=1)
-        transfer = (self.cash[long] - self.cash[short] + positions) / 2
-        self.cash[long] -= transfer
-        self.cash[short] += transfer
-
-    def close_leaving(self) -> None:
-        """Try to close every leaving position. Those that are refused stay for another day."""
-        slots = np.flatnonzero(self.leaving)
+    def fill(self, slots: np.ndarray, size: np.ndarray, buys: bool) -> None:
+        """Buy or sell ``size`` units in each slot, as far as the exchange and the lots allow."""
         if not len(slots):
             return
-        stock, units = self.stock.take(slots), -self.units.take(slots)
-        buys = units > 0
-        buying, selling = self.exchange.buying[self.day], self.exchange.selling[self.day]
-        refusal = np.where(buys, buying.take(stock), selling.take(stock))
-        filled = refusal == Refusal.NONE
-        units *= filled
-        price = self._price.take(stock)
-        paid, book = units * price, slots // self.stock.shape[2]
-        traded = np.abs(paid)
-        fee = self._fee(traded, self.rate.take(book))
-        self._settle(slice(None), *(self._by_book(book, flow) for flow in (paid, traded, fee)))
-        self._record(slots, buys, Purpose.EXIT, refusal, units, price, fee)
-        self._vacate(slots[filled])
-
-    def admit(self, book: int, picks: np.ndarray, new: np.ndarray, top: np.ndarray) -> None:
-        """Give slots to the first ``new`` picks while the book is under ``top``."""
-        free = self.stock[book] == NOBODY
-        admitted = first(new, top - free.shape[1] + free.sum(axis=1, keepdims=True))
-        self.stock[book][first(free, admitted.sum(axis=1, keepdims=True))] = picks[admitted]
-        if self.journal and len(left_out := picks[new & ~admitted]):
-            buys = book < self.settings.tranches
-            self.journal.add(self.day, book, left_out, buys, Purpose.ENTRY, Refusal.NO_FREE_SLOT)
-
-    def trim(self, book: int, amounts: np.ndarray) -> None:
-        """Reduce positions by ``[portfolios, slots]`` amounts of money."""
-        if amounts.any():
-            self._order(book, amounts, grows=False)
-
-    def grow(self, book: int, amounts: np.ndarray) -> None:
-        """Add to positions, scaled down to what the book can pay for, fees included."""
-        budget = self.room(book)
-        if self.settings.min_fee:
-            budget = budget - self.settings.min_fee * (amounts > 0).sum(axis=1)
-        needed = amounts.sum(axis=1) * (1 + self.rate[book])
-        affordable = np.minimum(np.maximum(budget, 0) / np.maximum(needed, 1e-100), 1)
-        self._order(book, amounts * affordable[:, None], grows=True)
-        np.putmask(self.stock[book], self.units[book] == 0, NOBODY)
-
-    def _order(self, book: int, amounts: np.ndarray, grows: bool) -> None:
-        buys = grows == (book < self.settings.tranches)
-        stock = self.stock[book]
-        price = self._price.take(stock)
-        refusal = (self.exchange.buying if buys else self.exchange.selling)[self.day].take(stock)
-        ordered = amounts / price
-        if self.settings.lot:
-            ordered = self._whole_lots(ordered, stock)
+        exchange, day, sign = self.exchange, self.day, 1 if buys else -1
+        stock, held = self.stock.take(slots), self.units.take(slots)
+        book, price = self._book(slots), self.price.take(stock)
+        refusal = (exchange.buying if buys else exchange.selling)[day].take(stock)
+        if not (allowed := exchange.can_enter[day].take(stock)).all():
+            refusal[~allowed & (sign * held >= 0) & (refusal == Refusal.NONE)] = Refusal.NOT_ALLOWED
+        ordered = self._in_lots(size, stock, -sign * held)
         units = ordered * (refusal == Refusal.NONE)
-        traded = units * price
-        fee = self._fee(traded, self.rate[book][:, None])
+        impact: np.ndarray | float = 0.0
+        if exchange.liquidity:
+            units, impact = self._meet_volume(units, stock, book, -sign * held, buys)
+        value, costs = units * price, self.costs
+        if np.ndim(costs.cost):
+            costs = replace(costs, cost=np.take(costs.cost, book, mode="wrap"))
+        fee = costs.fees(value, not buys)
+        traded, fees = self._by_book(book, value), self._by_book(book, fee + impact)
+        self.cash -= sign * traded + fees
+        self._traded += traded
+        self._fees += fees
+        after = held + sign * units
+        self.units.put(slots, after)
+        self._shorts = self._shorts or (not buys and after.min() < 0)
         if self.journal:
-            # An adjustment too small to place is no order at all, but a missed entry is news.
-            entry = (self.units[book] == 0) & (stock != NOBODY) & grows
-            missed = entry & (ordered == 0) & (refusal == Refusal.NONE)
-            refusal[missed] = np.where(amounts[missed] > 0, Refusal.BELOW_ONE_LOT, Refusal.NO_CASH)
-            placed = entry | (ordered > 0)
-            purpose = np.where(entry[placed], Purpose.ENTRY, Purpose.REBALANCE)
-            details = (part[placed] for part in (refusal, units, price, fee))
-            self.journal.add(self.day, book, stock[placed], buys, purpose, *details)
-        total = traded.sum(axis=1)
-        self._settle(book, total if buys else -total, total, fee.sum(axis=1))
-        self.units[book] += units if buys else -units
+            unplaced = (ordered == 0) & (refusal == Refusal.NONE)
+            refusal[unplaced] = np.where(size[unplaced] > 0, Refusal.BELOW_ONE_LOT, Refusal.NO_CASH)
+            order = stock, day, book, buys, Event.ORDER, refusal, held, ordered
+            self.journal.add(Entries(*order, units, price, -sign * value, fee, impact))
 
-    def _whole_lots(self, units: np.ndarray, stock: np.ndarray) -> np.ndarray:
-        lot, factor = self.settings.lot, self.exchange.factor[self.day].take(stock)
-        shares = np.floor(units * factor / lot) * lot
-        return shares * (shares >= self.exchange.smallest_order.take(stock)) / factor
+    def _in_lots(self, units: np.ndarray, stock: np.ndarray, closing: np.ndarray) -> np.ndarray:
+        if not self.settings.lot:
+            return units
+        factor = self.exchange.factor[self.day].take(stock)
+        shares = whole_lots(units * factor, self.settings.lot, self.exchange.smallest_order[stock])
+        return np.where(units == closing, units, shares / factor)
 
-    def _fee(self, traded: np.ndarray, rate: np.ndarray) -> np.ndarray:
-        if not self.settings.min_fee:
-            return traded * rate
-        return np.minimum(np.maximum(traded * rate, self.settings.min_fee), traded)
+    def _meet_volume(
+        self,
+        units: np.ndarray,
+        stock: np.ndarray,
+        book: np.ndarray,
+        closing: np.ndarray,
+        buys: bool,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The units within the cap, and their impact. A portfolio's books share one volume."""
+        dealt, price = self._dealt[int(buys)], self.price.take(stock)
+        cell = book % self.cash.shape[1] * len(self.price) + stock
+        if self.exchange.volume is not None and self.settings.participation:
+            before = dealt[cell]
+            np.add.at(dealt, cell, units * price)
+            room = self.settings.participation * self.exchange.volume[self.day].take(stock) - before
+            share = np.fmin(np.maximum(room, 0) / np.maximum(dealt[cell] - before, 1e-100), 1)
+            units, dealt[cell] = self._in_lots(units * share, stock, closing), before
+        np.add.at(dealt, cell, units * price)
+        total = np.maximum(dealt[cell], 1e-100)
+        return units, self.costs.slippage(total, self._thinness(stock)) * units * price / total
 
-    def _settle(
-        self, books: int | slice, paid: np.ndarray, traded: np.ndarray, fees: np.ndarray
+    def _thinness(self, stock: np.ndarray) -> np.ndarray:
+        assert self.exchange.liquidity is not None
+        return self.exchange.liquidity.thinness[self.day - self.settings.lag].take(stock)
+
+    def _keep_shares_whole(self) -> None:
+        """Give the whole shares of splits and bonus issues, and all else in cash."""
+        exchange, day = self.exchange, self.day
+        before, after = exchange.factor[day - 1], exchange.factor[day]
+        slots = self._holding(before != after)
+        stock, held = self.stock.take(slots), self.units.take(slots)
+        shares = np.trunc((held * before[stock] * exchange.share_growth(day)[stock]).round(4))
+        units = shares / after[stock]
+        self.units.put(slots, units)
+        paid = (held - units) * exchange.close[day - 1, stock]
+        self._receive(Entries(stock, day, self._book(slots), False, Event.DIVIDEND, cash=paid))
+
+    def _write_off(self) -> np.ndarray:
+        gone = self.exchange.write_offs
+        today = np.flatnonzero(gone.day == self.day)
+        if not len(today):
+            return today
+        event_of = np.full(len(self.price), -1)
+        event_of[gone.stock[today]] = today
+        slots = self._holding(event_of >= 0)
+        stock, held, book = self.stock.take(slots), self.units.take(slots), self._book(slots)
+        event, last = event_of[stock], self.exchange.close[max(self.day - 1, 0), stock]
+        price, units = last * gone.payout[event], np.abs(held)
+        self.units.put(slots, 0.0)
+        order = stock, self.day, book, held < 0, Event.WRITE_OFF, Refusal.NONE, held, units
+        self._receive(Entries(*order, units, price, held * price))
+        for swing, change in zip(self._swing, gone.swing(event), strict=True):
+            swing += self._by_book(book, held * last * change)
+        for day in np.unique(gone.resumes[event]):
+            claim = tuple(part[gone.resumes[event] == day] for part in (stock, book, held, price))
+            self._claims.setdefault(int(day), []).append(claim)
+        return slots
+
+    def _write_back(
+        self, stock: np.ndarray, book: np.ndarray, held: np.ndarray, paid: np.ndarray
     ) -> None:
-        self.cash[books] -= paid + fees
-        self._traded[books] += traded
-        self._fees[books] += fees
+        """What was written off trades again after all: settle the difference to today's price."""
+        price = self.price[stock]
+        what = stock, self.day, book, held < 0, Event.WRITE_BACK
+        self._receive(Entries(*what, held=held, price=price, cash=held * (price - paid)))
+
+    def _receive(self, entries: Entries) -> None:
+        self.cash += self._by_book(np.asarray(entries.book), np.asarray(entries.cash))
+        if self.journal:
+            self.journal.add(entries)
+
+    def _book(self, slots: np.ndarray) -> np.ndarray:
+        """Each slot's index in the flattened ``cash``."""
+        return slots // self.stock.shape[2]
+
+    def _holding(self, flagged: np.ndarray) -> np.ndarray:
+        """The slots with a position in one of the ``flagged`` stocks."""
+        slots = np.flatnonzero(flagged.take(self.stock))
+        return slots[self.units.take(slots) != 0]
 
     def _by_book(self, book: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         return np.bincount(book, amounts, minlength=self.cash.size).reshape(self.cash.shape)
-
-    def _vacate(self, slots: np.ndarray) -> None:
-        self.stock.put(slots, NOBODY)
-        self.units.put(slots, 0.0)
-        self.leaving.put(slots, False)
-
-    def _record(self, slots: np.ndarray, *details: np.ndarray | int) -> None:
-        if self.journal:
-            book = slots // self.stock[0].size
-            self.journal.add(self.day, book, self.stock.take(slots), *details)
-
-
-def first(flags: np.ndarray, number: np.ndarray) -> np.ndarray:
-    """Only the first ``number`` true flags of each row."""
-    return flags & (flags.cumsum(axis=1, dtype=np.int32) <= number)

@@ -1,10 +1,11 @@
-"""China's daily price limits, by board and date, found from the symbol."""
+"""China's daily price limits, by board and date."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
+from pyg_stock.allocation.marks import latest_quotes
+from pyg_stock.data.calendar import holes
 from pyg_stock.data.market import Market
 from pyg_stock.data.reading.symbols import symbol_key
 
@@ -18,6 +19,7 @@ class Board:
         limits: The limit in percent from each date on, for ordinary and for ST stocks.
         free_from, free_days: Stocks listed from this date on start with so many unlimited days.
         smallest_order: In shares.
+        half_up: Whether limits are rounded half up to a cent, rather than towards the last close.
     """
 
     prefixes: dict[str, tuple[str, ...]]
@@ -25,6 +27,7 @@ class Board:
     free_from: str
     free_days: int
     smallest_order: int = 100
+    half_up: bool = True
 
 
 BOARDS = {
@@ -38,14 +41,18 @@ BOARDS = {
         {"SZ": ("30",)}, {"2009-10-30": (10, 5), "2020-08-24": (20, 20)}, "2020-08-24", 5
     ),
     "star": Board({"SH": ("688", "689")}, {"2019-07-22": (20, 20)}, "2019-07-22", 5, 200),
-    "beijing": Board({"BJ": ("4", "8", "920")}, {"2021-11-15": (30, 30)}, "2021-11-15", 1),
+    "beijing": Board(
+        {"BJ": ("4", "8", "920")}, {"2021-11-15": (30, 30)}, "2021-11-15", 1, half_up=False
+    ),
 }
 
 ST_LIMIT = 0.05
 ST_MEMORY = 20
-"""Days for which one bar locked at 5% marks a stock as ST, unless it moves further."""
+"""Without ST flags: days for which a bar locked at 5% marks a stock, unless it moves further."""
 SLACK = 0.003
 """How far rounding to a cent can move a limit, where the prices are not the exchange's own."""
+_DAILY = 200
+"""With fewer bars in a year, one bar spans several days' limits."""
 
 
 def board_of(symbol: str) -> str | None:
@@ -60,9 +67,20 @@ def board_of(symbol: str) -> str | None:
     return None
 
 
-def smallest_orders(symbols: pd.Index) -> np.ndarray:
-    """The fewest shares of each stock that its exchange lets one buy; 0 where unknown."""
-    return np.array([BOARDS[name].smallest_order if name else 0 for name in map(board_of, symbols)])
+def boards(market: Market) -> np.ndarray:
+    """Each stock's place in ``BOARDS``, or -1. Six bare digits are also Korea's codes, so they
+    count only where the data shows them to be Chinese."""
+    names = [
+        board_of(symbol) if symbol_key(symbol)[1] or symbol in market.chinese else None
+        for symbol in market.symbols.tolist()
+    ]
+    place = {name: index for index, name in enumerate(BOARDS)}
+    return np.array([-1 if name is None else place[name] for name in names])
+
+
+def smallest_orders(market: Market) -> np.ndarray:
+    """The fewest shares of each stock that its exchange lets one trade; 0 where unknown."""
+    return np.array([*(board.smallest_order for board in BOARDS.values()), 0])[boards(market)]
 
 
 def at_limits(
@@ -76,14 +94,14 @@ def at_limits(
     start, stop, _ = rows.indices(market.shape[0])
     up = np.zeros((stop - start, market.shape[1]), dtype=bool)
     down = up.copy()
-    boards = np.array([board_of(symbol) for symbol in market.symbols], dtype=object)
+    board = boards(market)
     fill = market.map(lambda values: values[start:stop]).quoted(price)
     if price == "vwap" and market.low is not None and market.high is not None:
         # Turnover over a rounded volume can fall just outside a bar that has only one price.
         fill = np.fmin(np.fmax(fill, market.low[start:stop]), market.high[start:stop])
-    if boards.astype(bool).any():
+    if (board >= 0).any() and market.periods_per_year >= _DAILY:
         first = max(start - ST_MEMORY, 1)
-        rules = _Rules(market, boards, first)
+        rules = _Rules(market, board, first)
         for day in range(first, stop):
             ceiling, floor = rules.advance(day, whole_bar=price != "open")
             if day >= start:
@@ -103,24 +121,26 @@ def _reaches(price: np.ndarray, level: np.ndarray) -> np.ndarray:
 
 
 class _Rules:
-    """Walks through the days, remembering which stocks have behaved as ST stocks do."""
+    """Walks through the days, remembering the last closes and who behaved as ST stocks do."""
 
-    def __init__(self, market: Market, boards: np.ndarray, first: int) -> None:
-        self.market = market
-        last_bar = first - 1 - market.mask[:first][::-1].argmax(axis=0), np.arange(len(boards))
-        self.last_quote = market.close[last_bar]
-        self.last_factor = np.ones(1) if market.adj_factor is None else market.adj_factor[last_bar]
-        self.board = pd.Index(list(BOARDS)).get_indexer(boards)
+    def __init__(self, market: Market, board: np.ndarray, first: int) -> None:
+        self.market, self.board = market, board
+        quote, factor = latest_quotes(market, slice(first - 1, first))
+        self.last_quote, self.last_factor = quote[0], factor[0]
+        self.inwards = np.flatnonzero(
+            np.array([*(not b.half_up for b in BOARDS.values()), 0])[board]
+        )
+        self.after_hole = holes(market.dates)
         # The last board, -1, is that of all other symbols.
         self.percent = np.full((2, market.shape[0], len(BOARDS) + 1), np.nan)
-        self.limited_from = np.zeros(len(boards), dtype=int)
+        self.limited_from = np.zeros(len(board), dtype=int)
         listed = market.mask.argmax(axis=0)
-        for index, board in enumerate(BOARDS.values()):
-            for date, percents in board.limits.items():
+        for index, rules in enumerate(BOARDS.values()):
+            for date, percents in rules.limits.items():
                 self.percent[:, market.rows(date), index] = np.array(percents)[:, None]
-            new = (self.board == index) & (listed >= max(market.rows(board.free_from).start, 1))
-            self.limited_from[new] = listed[new] + board.free_days
-        self.st_until = np.full(len(boards), -1)
+            new = (self.board == index) & (listed >= max(market.rows(rules.free_from).start, 1))
+            self.limited_from[new] = listed[new] + rules.free_days
+        self.st_until = np.full(len(board), -1)
 
     def advance(self, day: int, whole_bar: bool) -> tuple[np.ndarray, np.ndarray]:
         """The day's highest and lowest allowed prices; NaN for no limit."""
@@ -130,7 +150,7 @@ class _Rules:
             previous = previous * self.last_factor / market.adj_factor[day]  # ex-rights
             np.copyto(self.last_factor, market.adj_factor[day], where=market.mask[day])
         ordinary, special = self.percent[:, day].take(self.board, axis=1)
-        ordinary[day < self.limited_from] = np.nan
+        ordinary[(day < self.limited_from) | self.after_hole[day]] = np.nan
         was_st = day <= self.st_until
         locked = np.zeros(len(previous), dtype=bool)
         if market.high is not None and market.low is not None:
@@ -140,9 +160,11 @@ class _Rules:
             locked = (high == low) & (reach >= -slack) & (high != previous) & (ordinary > 0)
             self.st_until[locked] = day + ST_MEMORY
             self.st_until[reach > slack] = -1
-        is_st = was_st & (day <= self.st_until) if whole_bar else was_st
-        percent = np.where(is_st, special, ordinary)
-        ceiling, floor = _band(previous, percent, self.last_quote)
+        if market.st is not None:
+            is_st = market.st[day] & (ordinary > 0)
+        else:
+            is_st = was_st & (day <= self.st_until) if whole_bar else was_st
+        ceiling, floor = self._band(day, previous, np.where(is_st, special, ordinary), whole_bar)
         np.copyto(self.last_quote, market.close[day], where=market.mask[day])
         if whole_bar:
             # One price all day, 5% or more away: a queue on one side, whatever the limit was.
@@ -151,18 +173,26 @@ class _Rules:
             np.copyto(floor, close, where=locked & (close < previous))
         return ceiling, floor
 
-
-def _band(
-    previous: np.ndarray, percent: np.ndarray, quote: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Limits rounded half up to a cent, or just inside them where ``quote`` is not in cents."""
-    cents = np.floor(previous * 100 + 0.5)
-    ceiling = np.floor((cents * (100 + percent) + 50) / 100) / 100
-    floor = np.floor((cents * (100 - percent) + 50) / 100) / 100
-    quoted_cents = quote * np.float32(100)
-    rescaled = np.abs(quoted_cents - np.rint(quoted_cents)) > 5e-7 * quoted_cents
-    if rescaled.any():
-        move = percent / 100 - SLACK
-        np.copyto(ceiling, previous * (1 + move), where=rescaled)
-        np.copyto(floor, previous * (1 - move), where=rescaled)
-    return ceiling, floor
+    def _band(
+        self, day: int, previous: np.ndarray, percent: np.ndarray, whole_bar: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The limits to the cent, or just inside them where the cents are not the exchange's."""
+        market, cents = self.market, np.floor(previous * 100 + 0.5)
+        above, below = cents * (100 + percent), cents * (100 - percent)
+        above[self.inwards] -= 50
+        below[self.inwards] += 49
+        ceiling, floor = (np.floor((edge + 50) / 100) / 100 for edge in (above, below))
+        quoted_cents = self.last_quote * np.float32(100)
+        rescaled = np.abs(quoted_cents - np.rint(quoted_cents)) > 5e-7 * quoted_cents
+        # Prices without a factor may have been adjusted, and then rounded to cents again.
+        rescaled |= market.adj_factor is None
+        if rescaled.any():
+            move = previous * percent / 100 - np.maximum(SLACK * previous, 0.01 * (previous > 1))
+            highest, lowest = previous + move, previous - move
+            if whole_bar and market.high is not None and market.low is not None:
+                # No price lies past a limit, so one that the day went beyond was not at it.
+                highest = np.where(market.high[day] > highest, market.high[day], highest)
+                lowest = np.where(market.low[day] < lowest, market.low[day], lowest)
+            np.copyto(ceiling, highest, where=rescaled)
+            np.copyto(floor, lowest, where=rescaled)
+        return ceiling, floor

@@ -5,23 +5,43 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from pyg_stock.data.calendar import holes
+from pyg_stock.data.market import Market
 from pyg_stock.errors import plural
+from pyg_stock.evaluation.backtest.journal import Journal
 from pyg_stock.evaluation.backtest.ledger import History
+from pyg_stock.evaluation.backtest.limits import board_of, boards
 from pyg_stock.evaluation.backtest.ranking import Ranking
 from pyg_stock.evaluation.backtest.settings import BacktestSettings
+from pyg_stock.evaluation.caveats import LAG_ZERO
 from pyg_stock.evaluation.cross_section import ratio
 
-LAG_ZERO = "At lag 0 every entry is at the close that made the signal, where nobody can trade."
+
+def on_market(market: Market, rows: slice, settings: BacktestSettings) -> Iterator[str]:
+    """Notes on what the data does not let the rules do."""
+    if settings.lag == 0:
+        yield LAG_ZERO
+    if (settings.impact or settings.participation) and market.volume is market.amount is None:
+        yield f"{market.name} has no volumes, so orders have no impact and no cap."
+    if len(after := market.dates[rows][1:][holes(market.dates)[rows][1:]]):
+        yield (
+            f"The prices lack the days before {after[0]:%Y-%m-%d} ({plural(len(after), 'such gap')}"
+            "). The portfolio cannot trade there, and yearly figures count the time that passed."
+        )
+    unlimited = settings.limits and market.limit_up is None and (boards(market) < 0).all()
+    if unlimited and all(board_of(symbol) for symbol in market.symbols):
+        yield (
+            "No price limits were applied, since nothing shows that the six-digit symbols are "
+            "Chinese. If they are, add the exchange, as in 600000.SH."
+        )
 
 
 def on_signals(
     scores: np.ndarray, members: np.ndarray, ranking: Ranking, settings: BacktestSettings
 ) -> Iterator[str]:
-    """Notes on the eligible ``scores``; ``members`` counts the universe's stocks with a bar."""
+    """Notes on the eligible ``scores``; ``members`` are those of the equal weights."""
     days, count = plural(len(scores), "day"), ranking.count
     top = min(settings.top, scores.shape[1])
-    if settings.lag == 0:
-        yield LAG_ZERO
     if settings.strategy == "longshort":
         if short := int((count < 2 * top).sum()):
             yield (
@@ -46,31 +66,39 @@ def on_signals(
                 f"On {tied:,} of {days} scores tie at the edge of the top {top}, so the "
                 "order of the symbols decides what is bought."
             )
-    if settings.universe and (share := count.sum() / members.sum()) < 0.9:
+    if (share := count.sum() / members.sum()) < 0.9:
+        stocks = f"members of {settings.universe}" if settings.universe else "stocks"
         yield (
-            f"Only {share:.0%} of the members of {settings.universe} have scores. The picks and "
-            "the equal weights are drawn from those alone."
+            f"Only {share:.0%} of the {stocks} have scores. The picks and the random portfolios "
+            "come from those alone, while the benchmark and the equal weights hold the others too."
         )
 
 
 def on_trading(
-    trades: pd.DataFrame, history: History, stuck: list[float], settings: BacktestSettings
+    trades: pd.DataFrame, history: History, journal: Journal, settings: BacktestSettings
 ) -> Iterator[str]:
-    """Notes on the ledger. ``stuck`` is each close's value of what could not be sold."""
+    """Notes on the ledger."""
     if len(lost := trades[trades["status"] == "written off"]):
+        rule = "at their last price if sound, and at part of it if failing"
+        if settings.recovery is not None:
+            rule = f"at {settings.recovery:.0%} of the last price"
+        back = trades.loc[trades["status"] == "written back", "symbol"].nunique()
         yield (
-            f"The backtest wrote off {plural(lost['symbol'].nunique(), 'held stock')} after "
-            f"{plural(settings.delist_after, 'day')} without a bar, at {settings.recovery:.0%} of "
-            f"the last price: {lost['value'].sum() / settings.capital:.1%} of the starting capital."
-        ) + " Real delistings often pay less." * (settings.recovery > 0)
+            f"The backtest wrote off {plural(lost['symbol'].nunique(), 'held stock')} that stopped "
+            f"trading: at a return that the data states, or else {rule}. That paid "
+            f"{lost['value'].sum() / history.start[0]:.1%} of the starting capital."
+        ) + f" {back:,} traded again later, and the difference was then settled." * (back > 0)
+    capped = trades["reason"] == "volume cap"
+    if capped.mean() > 0.05:
+        yield f"The cap on volume cut {capped.mean():.0%} of the orders short of their targets."
     if small := int((trades["reason"] == "below one lot").sum()):
         yield (
             f"Cash lay idle after {plural(small, 'order')} too small for one lot. Raise the "
-            f"capital from {settings.capital:,.0f}, or lower the top."
+            f"capital from {history.start[0]:,.0f}, or hold fewer stocks."
         )
     unbought = int((trades["reason"] == "no free slot").sum())
     picks = unbought + int((trades["reason"] == "entry").sum())
-    share = np.nan_to_num(ratio(np.array(stuck), history.value[:, 0]))
+    share = np.nan_to_num(ratio(np.array(journal.stuck), history.value[:, 0]))
     if unbought > 0.05 * picks or share[-1] > 0.05:
         yield (
             f"Holdings that could not be sold, valued at their last price, were {share.mean():.0%} "

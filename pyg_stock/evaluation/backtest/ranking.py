@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pyg_stock.evaluation.backtest.exchange import NOBODY
+from pyg_stock.evaluation.backtest.exchange import EMPTY
 from pyg_stock.evaluation.cross_section import sort_keys
 
 
@@ -17,11 +17,13 @@ class Ranking:
 
     Attributes:
         order: ``[days, stocks]``, the stock at each place. Ineligible stocks come last.
+        eligible: ``[days, stocks]``, who has a score and may be picked.
         count: The number of eligible stocks on each day.
         fresh: Whether the day has scores of its own.
     """
 
     order: np.ndarray
+    eligible: np.ndarray
     count: np.ndarray
     fresh: np.ndarray
 
@@ -33,7 +35,8 @@ class Ranking:
         order = np.empty(scores.shape, dtype=np.int32)
         for day, values in enumerate(scores):
             order[day] = by_symbol.take(np.sort(sort_keys(-values) | tie_break) & 0xFFFFFFFF)
-        return cls(order, (~np.isnan(scores)).sum(axis=1), fresh)
+        eligible = ~np.isnan(scores)
+        return cls(order, eligible, eligible.sum(axis=1), fresh)
 
     @cached_property
     def place(self) -> np.ndarray:
@@ -46,15 +49,12 @@ class Ranking:
         return place
 
     @cached_property
-    def candidates(self) -> np.ndarray:
-        """The stocks that are eligible on any day."""
-        seen = np.zeros(self.order.shape[1], dtype=bool)
-        for order, count in zip(self.order, self.count, strict=True):
-            seen[order[:count]] = True
-        return np.flatnonzero(seen)
+    def candidates(self) -> int:
+        """The number of stocks that are eligible on any day."""
+        return int(self.eligible.any(axis=0).sum())
 
 
-class View:
+class RankingView:
     """The ranking as seen by portfolios that get each score ``delay`` days late.
 
     A late portfolio starts with the first day's scores, so that all trade on the same days.
@@ -75,7 +75,7 @@ class View:
         first = self.signal_days(day) * self.ranking.order.shape[1]
         wanted = first + (count - 1 - places if worst else places)
         stocks = self.ranking.order.take(wanted, mode="clip")
-        return np.where(places < np.minimum(number, count), stocks, np.intp(NOBODY))
+        return np.where(places < np.minimum(number, count), stocks, np.intp(EMPTY))
 
     def places(self, day: int, stocks: np.ndarray) -> np.ndarray:
         """The places of ``[portfolios, n]`` stocks, from 0 for the best."""
@@ -86,30 +86,28 @@ class View:
         return np.maximum(day - self.delay, 0)
 
 
-class ShuffledView(View):
-    """Each portfolio gives the scores to other stocks, by one lasting random permutation.
+class Shuffle:
+    """For each portfolio, one lasting random permutation of the stocks.
 
-    The picks are random, but they change as often as the real ones, and so cost as much. Where the
-    permutation leads to an ineligible stock it is followed on until it meets an eligible one,
-    which makes it a uniform permutation of each day's eligible stocks.
+    Where it leads to an ineligible stock it is followed on until it meets an eligible one, which
+    makes it a uniform permutation of each day's ``eligible`` stocks. The others stay in place.
     """
 
-    def __init__(self, ranking: Ranking, portfolios: int, seed: int) -> None:
-        super().__init__(ranking, np.zeros(portfolios, dtype=int))
-        rng = np.random.default_rng(seed)
-        self.forward = np.tile(np.arange(ranking.order.shape[1], dtype=np.int32), (portfolios, 1))
-        pool = ranking.candidates
-        self.forward[:, pool] = rng.permuted(self.forward[:, pool], axis=1)
-        self.backward = np.argsort(self.forward, axis=1).astype(np.int32)
+    def __init__(self, eligible: np.ndarray, portfolios: int, seed: int) -> None:
+        self._eligible = np.pad(eligible, ((0, 0), (0, 1)))  # EMPTY is never eligible
+        self._forward = np.tile(np.arange(eligible.shape[1], dtype=np.int32), (portfolios, 1))
+        pool = np.flatnonzero(eligible.any(axis=0))
+        self._forward[:, pool] = np.random.default_rng(seed).permuted(
+            self._forward[:, pool], axis=1
+        )
 
-    def picks(self, day: int, number: np.ndarray, width: int, worst: bool = False) -> np.ndarray:
-        return self._follow(self.forward, day, super().picks(day, number, width, worst))
+    @cached_property
+    def _backward(self) -> np.ndarray:
+        return np.argsort(self._forward, axis=1).astype(np.int32)
 
-    def places(self, day: int, stocks: np.ndarray) -> np.ndarray:
-        return super().places(day, self._follow(self.backward, day, stocks))
-
-    def _follow(self, permutation: np.ndarray, day: int, stocks: np.ndarray) -> np.ndarray:
-        eligible = self.ranking.place[day] < self.ranking.count[day]
+    def __call__(self, day: int, stocks: np.ndarray, undo: bool = False) -> np.ndarray:
+        """The stocks that take the place of each portfolio's ``stocks``, ``[portfolios, n]``."""
+        permutation, eligible = self._backward if undo else self._forward, self._eligible[day]
         moved = stocks.flatten()
         todo = np.flatnonzero(eligible.take(moved))
         while len(todo):
@@ -117,3 +115,20 @@ class ShuffledView(View):
             moved[todo] = step
             todo = todo[~eligible.take(step)]
         return moved.reshape(stocks.shape)
+
+
+class ShuffledView(RankingView):
+    """Each portfolio gives the scores to other stocks, by a :class:`Shuffle`.
+
+    The picks are random, but they change as often as the real ones, and so cost as much.
+    """
+
+    def __init__(self, ranking: Ranking, portfolios: int, seed: int) -> None:
+        super().__init__(ranking, np.zeros(portfolios, dtype=int))
+        self.shuffle = Shuffle(ranking.eligible, portfolios, seed)
+
+    def picks(self, day: int, number: np.ndarray, width: int, worst: bool = False) -> np.ndarray:
+        return self.shuffle(day, super().picks(day, number, width, worst))
+
+    def places(self, day: int, stocks: np.ndarray) -> np.ndarray:
+        return super().places(day, self.shuffle(day, stocks, undo=True))

@@ -2,14 +2,18 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from pyg_stock.evaluation.backtest.diagnostics import RandomPortfolios
+from pyg_stock.evaluation.backtest.books import Books
+from pyg_stock.evaluation.backtest.controls import RandomPortfolios
+from pyg_stock.evaluation.backtest.metrics import BacktestMetrics
 from pyg_stock.evaluation.backtest.settings import BacktestSettings
 from pyg_stock.evaluation.tables import write_csv
 from pyg_stock.files import write_json
+from pyg_stock.outputs import OutputFolder
+
+FILES = ("daily.csv", "trades.csv", "metrics.json")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +26,7 @@ class Backtest:
             ``cost``, it is a share of the previous close's value.
         account: ``date, value, cash, holdings`` at each close, the last a count of stocks.
         trades: One row an order: ``date, symbol, side, status, reason, shares, price, value, fee,
-            tranche``. ``status`` is ``filled``, ``refused`` or ``written off``.
+            tranche``. ``status`` is ``filled``, ``refused``, ``written off`` or ``written back``.
         metrics: ``portfolio`` and ``excess`` (over the benchmark) each hold ``after_costs`` and
             ``before_costs``; ``benchmark`` and ``equal_weight`` stand beside them. Each of these
             has ``ar``, ``total_return``, ``cirr``, ``volatility``, ``sharpe``, ``max_drawdown``
@@ -30,22 +34,27 @@ class Backtest:
             ``volatility``, and the yearly ``mean`` comes with its standard ``error``, 95% interval
             (``low``, ``high``) and ``p_value``. Also ``benchmark_name``, ``start``, ``end``,
             ``days``, the daily mean ``turnover``, ``annual_cost``, ``orders`` (counts by outcome),
-            ``days_per_year`` and ``convention``.
+            ``days_per_year``, ``convention``, ``in_sample``, ``simulated``, ``caveats`` and a
+            summary of ``random``. If holdings vanished, ``delisting_range`` estimates the excess AR
+            had they paid ``nothing``, and their ``last_price``.
         random: Where the result lies among random portfolios; None without diagnostics.
         sweeps: Tables ``"cost"``, ``"delay"`` (days beyond the lag) and ``"top"``: the value, then
-            the columns of :attr:`RandomPortfolios.table`. Empty without diagnostics.
+            the columns of :attr:`RandomPortfolios.table`. Empty without diagnostics, and for
+            weights.
         settings: The settings, with the score, price and hold that were really used.
         notes: The warnings, in sentences for the report.
+        books: For weights and policies, the positions, gains and costs of each stock on each day.
     """
 
     daily: pd.DataFrame
     account: pd.DataFrame
     trades: pd.DataFrame
-    metrics: dict[str, Any]
+    metrics: BacktestMetrics
     random: RandomPortfolios | None
     sweeps: dict[str, pd.DataFrame]
     settings: BacktestSettings
     notes: tuple[str, ...]
+    books: Books | None = None
 
     def __repr__(self) -> str:
         excess = self.metrics["excess"]["after_costs"]
@@ -56,13 +65,17 @@ class Backtest:
 
     def save(self, folder: str | Path) -> None:
         """Write ``daily.csv``, ``trades.csv`` and ``metrics.json`` into ``folder``."""
-        folder = Path(folder)
+        with OutputFolder(folder, "backtest", FILES) as out:
+            self.write(out.stage)
+            out.publish()
+
+    def write(self, folder: Path) -> None:
+        """Write the files of :meth:`save` into a folder that holds nothing else to protect."""
         write_csv(self.daily, folder / "daily.csv")
         write_csv(self.trades, folder / "trades.csv")
         extras = {
-            "random": self.random.summary() if self.random else None,
             "sweeps": {name: table.to_dict("records") for name, table in self.sweeps.items()},
             "settings": asdict(self.settings),
             "notes": self.notes,
         }
-        write_json(folder / "metrics.json", self.metrics | extras)
+        write_json(folder / "metrics.json", {**self.metrics, **extras})

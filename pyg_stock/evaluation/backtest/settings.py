@@ -1,25 +1,39 @@
 """The rules of a backtest."""
 
-import math
-from dataclasses import dataclass
-from numbers import Integral, Real
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Annotated, Any, Literal, Self, get_args, get_type_hints
 
+import numpy as np
+import pydantic
+from pydantic import Field
+
+from pyg_stock.allocation.costs import Costs
+from pyg_stock.data.calendar import DAYS_A_YEAR, as_days, holes
+from pyg_stock.data.labels import label_price
+from pyg_stock.data.market import Market
 from pyg_stock.errors import UserError
 
-STRATEGIES = ("tranches", "daily", "dropout", "longshort")
-PRICES = ("vwap", "open", "close")
+Strategy = Literal["tranches", "daily", "dropout", "longshort", "weights"]
+STRATEGIES: tuple[str, ...] = get_args(Strategy)
+HEADROOM = 0.02
 
-_WHOLE_NUMBERS = {
-    "top": (1, math.inf),
-    "hold": (1, 1000),
-    "lag": (0, math.inf),
-    "lot": (0, math.inf),
-    "delist_after": (1, math.inf),
-    "days_per_year": (1, 366),
-    "seed": (0, math.inf),
-}
-_FRACTIONS = {"cost": 0.1, "borrow": 1.0, "reserve": 0.99, "recovery": 1.0}
-_AMOUNTS = {"capital": 1, "min_fee": 0}
+
+def _whole(low: int, high: int | None = None) -> Any:
+    span = f"from {low}" if high is None else f"from {low} to {high}"
+    return Field(ge=low, le=high, description=f"a whole number {span}")
+
+
+def _fraction(high: float) -> Any:
+    return Field(ge=0, le=high, description=f"a fraction from 0 to {high:g} (0.003 is 0.3%)")
+
+
+def _money(low: int) -> Any:
+    return Field(ge=low, le=1e18, description=f"an amount of money from {low}")
+
+
+def _must_be(wanted: str, **bounds: Any) -> Any:
+    return Field(description=wanted, **bounds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,63 +45,73 @@ class BacktestSettings:
             ``"daily"`` is MSTNN's rule, the same with a hold of one day. ``"dropout"`` is Qlib's:
             it holds ``top`` stocks and replaces at most ``drop`` a day. ``"longshort"`` is
             ``"tranches"`` with half the capital long the best and half short the worst.
+            ``"weights"`` trades to a table of target weights.
         score: The column to rank by; by default the one whose horizon is the hold.
         top: The number of stocks in a tranche, on each side.
         hold: Trading days for which a tranche is held. ``"daily"`` always holds one, and
             ``"dropout"`` uses it only to choose the score.
         cost: The cost of a round trip as a share of the value traded; each side pays half.
-        universe: An index of the market. Only its members on the signal day are picked.
+        tax: A further share of the value of each sale.
+        impact: The strength of the square-root law of market impact; 0.5 is usual.
+        participation: The largest share of a stock's daily volume to trade; by default any.
+        universe: An index of the market. Only its members on the signal day are picked, and it is
+            the benchmark.
         lag: Trading days from the signal to the fill.
         price: ``"vwap"``, ``"open"`` or ``"close"``; by default the labels' price.
         drop: For ``"dropout"``, the most stocks replaced a day; by default a tenth of ``top``.
-        borrow: For ``"longshort"``, the yearly fee on the value sold short.
+        borrow: The yearly fee on the value sold short.
         limits: Whether to refuse buys at limit-up and sales at limit-down.
+        buy_st: Whether stocks under special treatment (ST) may be bought.
         capital: The cash at the start.
         lot: Orders are rounded down to a multiple of this many shares; 0 allows fractions.
         min_fee: The least that a fill costs.
         reserve: For ``"dropout"``, the share of its cash that a day's buys leave unspent.
-        delist_after: A holding without a bar for this many days is written off as delisted.
-        recovery: The share of its last price at which such a holding is written off.
-        days_per_year: For yearly figures and the borrowing fee.
+        headroom: For ``"weights"``, how far prices may move against the orders before the cash
+            runs out; by default 2% with lots, and nothing without.
+        delist_after: A holding without a trade for this many days is written off as delisted; by
+            default 250, or as long a time in weekly or monthly bars.
+        recovery: The share of its last price at which such a holding is written off, unless the
+            data states it. By default a failing company pays a part, and any other all.
+        days_per_year: For yearly figures and the borrowing fee; by default from the dates.
         seed: Of the random portfolios.
     """
 
-    strategy: str = "tranches"
-    score: str | None = None
-    top: int = 30
-    hold: int = 10
-    cost: float = 0.003
-    universe: str | None = None
-    lag: int = 1
-    price: str | None = None
-    drop: int | None = None
-    borrow: float = 0.08
-    limits: bool = True
-    capital: float = 1e8
-    lot: int = 0
-    min_fee: float = 0.0
-    reserve: float = 0.0
-    delist_after: int = 250
-    recovery: float = 1.0
-    days_per_year: int = 252
-    seed: int = 0
+    strategy: Annotated[Strategy, _must_be(f"one of {', '.join(STRATEGIES)}")] = "tranches"
+    score: Annotated[str | None, _must_be("a column's name")] = None
+    top: Annotated[int, _whole(1)] = 30
+    hold: Annotated[int, _whole(1, 1000)] = 10
+    cost: Annotated[float, _fraction(0.1)] = 0.003
+    tax: Annotated[float, _fraction(0.1)] = 0.0
+    impact: Annotated[float, _must_be("a number from 0 to 10", ge=0, le=10)] = 0.0
+    participation: Annotated[float | None, _must_be("above 0 and at most 1", gt=0, le=1)] = None
+    universe: Annotated[str | None, _must_be("an index's name")] = None
+    lag: Annotated[int, _whole(0)] = 1
+    price: Annotated[str | None, _must_be("vwap, open or close", pattern="^(vwap|open|close)$")] = (
+        None
+    )
+    drop: Annotated[int | None, _whole(0)] = None
+    borrow: Annotated[float, _fraction(1)] = 0.08
+    limits: Annotated[bool, _must_be("True or False")] = True
+    buy_st: Annotated[bool, _must_be("True or False")] = False
+    capital: Annotated[float, _money(1)] = 1e8
+    lot: Annotated[int, _whole(0)] = 0
+    min_fee: Annotated[float, _money(0)] = 0.0
+    reserve: Annotated[float, _fraction(0.99)] = 0.0
+    headroom: Annotated[float | None, _fraction(0.5)] = None
+    delist_after: Annotated[int | None, _whole(1)] = None
+    recovery: Annotated[float | None, _fraction(1)] = None
+    days_per_year: Annotated[int | None, _whole(1, 366)] = None
+    seed: Annotated[int, _whole(0)] = 0
 
     def __post_init__(self) -> None:
-        if self.strategy not in STRATEGIES:
-            raise self._mistake("strategy", f"one of {', '.join(STRATEGIES)}")
-        if self.price not in (None, *PRICES):
-            raise self._mistake("price", f"one of {', '.join(PRICES)}")
-        if not isinstance(self.limits, bool):
-            raise self._mistake("limits", "True or False")
-        for name, (low, high) in _WHOLE_NUMBERS.items():
-            span = f"from {low}" if high == math.inf else f"from {low} to {high}"
-            self._check(name, Integral, low, high, f"a whole number {span}")
-        for name, high in _FRACTIONS.items():
-            self._check(name, Real, 0, high, f"a fraction from 0 to {high:g} (0.003 is 0.3%)")
-        for name, low in _AMOUNTS.items():
-            self._check(name, Real, low, 1e18, f"an amount of money from {low}")
-        if self.drop is not None:
-            self._check("drop", Integral, 0, self.top, f"a whole number from 0 to top ({self.top})")
+        values = {k: v.item() if isinstance(v, np.generic) else v for k, v in vars(self).items()}
+        try:
+            vars(self).update(_validator()(**values))
+        except pydantic.ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            raise self._mistake(name, _validator().model_fields[name].description) from None
+        if self.drop is not None and self.drop > self.top:
+            raise self._mistake("drop", f"a whole number from 0 to top ({self.top})")
 
     @property
     def tranches(self) -> int:
@@ -99,10 +123,31 @@ class BacktestSettings:
         """``drop``, or its default."""
         return max(self.top // 10, 1) if self.drop is None else self.drop
 
-    def _check(self, name: str, kind: type, low: float, high: float, wanted: str) -> None:
-        value = getattr(self, name)
-        if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:  # type: ignore[operator]
-            raise self._mistake(name, wanted)
+    @property
+    def costs(self) -> Costs:
+        return Costs(cost=self.cost, tax=self.tax, impact=self.impact, min_fee=self.min_fee)
 
-    def _mistake(self, name: str, wanted: str) -> UserError:
+    def for_market(self, market: Market, rows: slice) -> Self:
+        """These settings, with the defaults that depend on the data filled in for ``rows``."""
+        year = market.periods_per_year
+        # A stretch that the data lacks is one row, but takes its full time.
+        steps = np.diff(as_days(market.dates[rows])).astype(int)
+        lacking = (steps[holes(market.dates)[rows][1:]] * year / DAYS_A_YEAR - 1).sum()
+        rows_a_year = year * len(steps) / (len(steps) + lacking) if lacking else year
+        return replace(
+            self,
+            price=label_price(market, self.lag, self.price),
+            delist_after=self.delist_after or max(round(250 * year / 252), 1),
+            days_per_year=self.days_per_year or max(round(rows_a_year), 1),
+        )
+
+    def _mistake(self, name: str, wanted: str | None) -> UserError:
         return UserError(f"The backtest's {name} must be {wanted}, not {getattr(self, name)!r}.")
+
+
+@cache
+def _validator() -> type[pydantic.BaseModel]:
+    """The settings stay a dataclass, so that ``dataclasses.replace`` works and is checked."""
+    hints = get_type_hints(BacktestSettings, include_extras=True)
+    config = pydantic.ConfigDict(strict=True, allow_inf_nan=False)
+    return pydantic.create_model("BacktestSettings", __config__=config, **hints)

@@ -1,138 +1,92 @@
-"""The trading rules, each run for many portfolios at once."""
-
-from dataclasses import dataclass
-from typing import Self
+"""The papers' trading rules, as policies that turn a ranking into target weights."""
 
 import numpy as np
 
-from pyg_stock.evaluation.backtest.exchange import NOBODY, Exchange, Refusal
-from pyg_stock.evaluation.backtest.journal import Journal
-from pyg_stock.evaluation.backtest.ledger import History, Ledger, first
-from pyg_stock.evaluation.backtest.ranking import Ranking, View
-from pyg_stock.evaluation.backtest.settings import BacktestSettings
+from pyg_stock.evaluation.backtest.exchange import EMPTY, Exchange, Refusal
+from pyg_stock.evaluation.backtest.ranking import RankingView
+from pyg_stock.evaluation.backtest.slots import Slots, Target, TopPolicy, first_n
 
 
-@dataclass(frozen=True, eq=False)
-class Portfolios:
-    """Portfolios that share all rules but their view of the ranking, their size and their cost."""
-
-    view: View
-    top: np.ndarray
-    cost: np.ndarray
-
-    @classmethod
-    def single(cls, ranking: Ranking, settings: BacktestSettings) -> Self:
-        top = min(settings.top, ranking.order.shape[1])
-        view = View(ranking, np.zeros(1, dtype=int))
-        return cls(view, np.array([top]), np.array([float(settings.cost)]))
+def top_policy(exchange: Exchange, view: RankingView, top: np.ndarray) -> TopPolicy:
+    """The strategy of the exchange's settings, for portfolios of ``top`` stocks each."""
+    settings = exchange.settings
+    top = np.minimum(top, view.ranking.candidates)[:, None]
+    if settings.strategy == "dropout":
+        halted = exchange.selling == Refusal.SUSPENDED
+        return Dropout(view, top, settings.replaced, settings.reserve, halted)
+    return Tranches(view, top, settings.tranches, settings.strategy == "longshort")
 
 
-def trade(
-    exchange: Exchange,
-    settings: BacktestSettings,
-    portfolios: Portfolios,
-    journal: Journal | None = None,
-) -> History:
-    """Run the strategy from the first fill to the exchange's last day."""
-    strategy = (_Dropout if settings.strategy == "dropout" else _Tranches)(
-        exchange, settings, portfolios, journal
-    )
-    ledger = strategy.ledger
-    for signal in range(len(exchange.dates) - settings.lag):
-        ledger.open_day(signal + settings.lag)
-        if signal < len(portfolios.view.ranking.count):
-            strategy.act(signal)
-        else:
-            due = slice(signal % settings.tranches, None, settings.tranches)
-            ledger.leaving[due] = ledger.stock[due] != NOBODY
-            ledger.close_leaving()
-        ledger.close_day()
-    return ledger.history()
+class Tranches:
+    """Each day one tranche moves to equal weights in the best stocks, and perhaps the worst."""
 
+    def __init__(self, view: RankingView, top: np.ndarray, hold: int, both_sides: bool) -> None:
+        self.view, self.top, self.hold = view, top, hold
+        self.short = [False] * hold + [True] * hold * both_sides
 
-class _Strategy:
-    def __init__(
-        self,
-        exchange: Exchange,
-        settings: BacktestSettings,
-        portfolios: Portfolios,
-        journal: Journal | None,
-    ) -> None:
-        self.settings, self.view = settings, portfolios.view
-        self.top = np.minimum(portfolios.top, len(self.view.ranking.candidates))[:, None]
-        self.slots = int(self.top.max())
-        self.ledger = Ledger(exchange, settings, portfolios.cost, self.slots, journal)
-        columns = len(exchange.symbols) + 1
-        self._seen = np.zeros(len(self.top) * columns, dtype=bool)
-        self._offset = np.arange(len(self.top))[:, None] * columns - NOBODY
-
-    def missing(self, stocks: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Which of each portfolio's ``stocks`` are not among its ``others``."""
-        marked = others + self._offset
-        self._seen[marked] = True
-        found = self._seen.take(stocks + self._offset)
-        self._seen[marked] = False
-        return ~found & (stocks != NOBODY)
-
-
-class _Tranches(_Strategy):
-    """Each day one tranche moves to equal weights in the day's picks, trading only the change."""
-
-    def act(self, signal: int) -> None:
-        ledger, tranches = self.ledger, self.settings.tranches
-        books = range(signal % tranches, len(ledger.cash), tranches)
-        number = self.top
-        if len(books) == 2:
-            number = np.minimum(number, self.view.count(signal) // 2)
-        picks = {
-            book: self.view.picks(signal, number, self.slots, book >= tranches) for book in books
+    def __call__(self, signal: int, holdings: Slots) -> dict[int, Target]:
+        books = range(signal % self.hold, len(self.short), self.hold)
+        if signal >= len(self.view.ranking.count):
+            return dict.fromkeys(books, _nothing(self.top))
+        number = np.minimum(self.top, self.view.count(signal) // len(books))
+        width = holdings.stock.shape[2]
+        return {
+            book: _equally(self.view.picks(signal, number, width, self.short[book]))
+            for book in books
         }
-        for book in books:
-            ledger.leaving[book] = self.missing(ledger.stock[book], picks[book])
-        ledger.close_leaving()
-        if len(books) == 2:
-            ledger.even_out(*books)
-        for book in books:
-            new = self.missing(picks[book], ledger.stock[book])
-            ledger.admit(book, picks[book], new, self.top)
-            self._weigh_equally(book)
-
-    def _weigh_equally(self, book: int) -> None:
-        ledger = self.ledger
-        member = (ledger.stock[book] != NOBODY) & ~ledger.leaving[book]
-        size = ledger.exposure(book) * member
-        budget = np.maximum(ledger.room(book) + size.sum(axis=1), 0)
-        target = (budget / np.maximum(member.sum(axis=1), 1))[:, None]
-        gap = (target - size) * member
-        gap *= np.abs(gap) > 1e-9 * target  # rounding dust is no order
-        ledger.trim(book, np.maximum(-gap, 0))
-        ledger.grow(book, np.maximum(gap, 0))
 
 
-class _Dropout(_Strategy):
+class Everything:
+    """Each day one tranche moves to equal weights in all of the day's ``members``."""
+
+    def __init__(self, members: np.ndarray, hold: int) -> None:
+        self.members, self.short = members, [False] * hold
+        self.top = np.array([[max(members.any(axis=0).sum(), 1)]])
+
+    def __call__(self, signal: int, holdings: Slots) -> dict[int, Target]:
+        stocks = np.flatnonzero(self.members[signal : signal + 1])
+        return {signal % len(self.short): _equally(stocks[None])}
+
+
+class Dropout:
     """Sell the holdings that are among the worst of holdings and candidates; buy the best."""
 
-    def act(self, signal: int) -> None:
-        ledger, drop = self.ledger, min(self.settings.replaced, self.slots)
-        held = ledger.stock[0]
-        occupied = held != NOBODY
+    def __init__(
+        self, view: RankingView, top: np.ndarray, drop: int, reserve: float, halted: np.ndarray
+    ) -> None:
+        self.view, self.top, self.short = view, top, [False]
+        self.drop, self.reserve, self.halted = min(drop, int(top.max())), reserve, halted
+
+    def __call__(self, signal: int, holdings: Slots) -> dict[int, Target]:
+        view, drop, held = self.view, self.drop, holdings.stock[0]
+        if signal >= len(view.ranking.count):
+            return {0: _nothing(self.top)}
+        occupied, width = held != EMPTY, held.shape[1] + drop
         vacancies = self.top - occupied.sum(axis=1, keepdims=True)
-        best = self.view.picks(signal, self.top + drop, self.slots + drop)
-        signals = self.view.signal_days(signal)
-        fresh = self.view.ranking.fresh[signals]
-        new = self.missing(best, held) & fresh
+        best, places = view.picks(signal, self.top + drop, width), view.places(signal, held)
+        owned = np.zeros((len(held), width + 1), dtype=bool)
+        np.put_along_axis(owned, np.minimum(places, width), True, axis=1)
+        signals = view.signal_days(signal)
+        fresh = view.ranking.fresh[signals]
+        new = (best != EMPTY) & ~owned[:, :-1] & fresh
         # A suspended holding leaves once it can, without using up the quota while it cannot.
-        halted = ledger.exchange.selling[signals, held] == Refusal.SUSPENDED
-        leaving = occupied & halted
+        leaving = occupied & self.halted[signals, held]
         if drop:
-            held_places = np.where(halted, -1, self.view.places(signal, held))
-            new_places = np.where(first(new, vacancies + drop), np.arange(best.shape[1]), -1)
-            cutoff = np.sort(np.hstack([held_places, new_places]), axis=1)[:, [-drop]]
-            leaving |= occupied & (held_places >= cutoff)
-        np.copyto(ledger.leaving[0], leaving, where=fresh)
-        ledger.close_leaving()
-        planned = first(new, vacancies + leaving.sum(axis=1, keepdims=True))
-        ledger.admit(0, best, planned, self.top)
-        given = (ledger.stock[0] != NOBODY) & (ledger.units[0] == 0)
-        each = ledger.cash[0] * (1 - self.settings.reserve) / np.maximum(given.sum(axis=1), 1)
-        ledger.grow(0, given * each[:, None])
+            places = np.where(occupied & ~leaving, places, -1)
+            new_places = np.where(first_n(new, vacancies + drop), np.arange(width), -1)
+            cutoff = np.sort(np.hstack([places, new_places]), axis=1)[:, [-drop]]
+            leaving |= occupied & (places >= cutoff)
+        leaving = np.where(fresh, leaving, holdings.leaving[0])
+        bought = first_n(new, vacancies + leaving.sum(axis=1, keepdims=True))
+        entries = _equally(np.where(bought, best, EMPTY), 1 - self.reserve)
+        stocks = np.hstack([np.where(leaving, EMPTY, held), entries.stocks])
+        return {0: Target(stocks, np.hstack([np.full(held.shape, np.nan), entries.weights]))}
+
+
+def _equally(stocks: np.ndarray, total: float = 1.0) -> Target:
+    named = stocks != EMPTY
+    return Target(stocks, named * (total / np.maximum(named.sum(axis=1, keepdims=True), 1)))
+
+
+def _nothing(top: np.ndarray) -> Target:
+    return _equally(np.full(top.shape, EMPTY))

@@ -10,6 +10,7 @@ from pyg_stock.errors import DataWarning
 from pyg_stock.evaluation.backtest import BacktestSettings, run_backtest
 
 GAP = np.nan
+RANKED = ("tranches", "daily", "dropout", "longshort")
 
 
 def market_of(close, start="2019-03-04", **fields):
@@ -46,6 +47,15 @@ def run(scores, market, benchmark=None, diagnostics=False, **settings):
         return run_backtest(scores, market, settings, benchmark, diagnostics=diagnostics)
 
 
+def signals_of(market, scores, strategy):
+    """The table for ``strategy``. As weights, scores become shares that sum to at most 1."""
+    if strategy != "weights":
+        return table_of(market, scores)
+    sizes = np.where(np.abs(scores) > 0.5, scores, 0)
+    total = np.abs(sizes).sum(axis=1, keepdims=True)
+    return table_of(market, (sizes + np.abs(sizes) / 2) / np.maximum(1.5 * total, 1), "weight")
+
+
 def orders(result, market):
     """``(day, symbol, side, reason)`` for each order."""
     trades = result.trades.assign(date=market.dates.get_indexer(result.trades["date"]))
@@ -69,6 +79,7 @@ def rough_market(seed, days=24, stocks=9):
     fields = {"close": close, "open": open_, "vwap": vwap, "adj_factor": factor}
     fields["high"] = np.maximum.reduce([close, open_, vwap])
     fields["low"] = np.minimum.reduce([close, open_, vwap])
+    fields["volume"] = np.random.default_rng(seed).integers(1000, 30_000, shape)
     bars = {k: np.where(trades, v.round(2), np.nan).astype(np.float32) for k, v in fields.items()}
     symbols = pd.Index([f"SH6000{stock:02d}" for stock in range(stocks)])
     market = Market(pd.bdate_range("2019-03-04", periods=days), symbols, **bars)

@@ -3,11 +3,10 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from pyg_stock.evaluation.backtest import STRATEGIES
-from tests.evaluation.backtest.paper import market_of, rough_market, run, table_of
+from tests.evaluation.backtest.paper import RANKED, market_of, rough_market, run, table_of
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", RANKED)
 def test_each_row_of_a_sweep_is_the_backtest_with_that_setting(strategy):
     market, scores = rough_market(3, days=40, stocks=25)
     rules = {"strategy": strategy, "top": 4, "hold": 3, "cost": 0.004}

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from pyg_stock.data.market import forward_fill
 from pyg_stock.evaluation.backtest import STRATEGIES
 from pyg_stock.evaluation.backtest.limits import at_limits
-from tests.evaluation.backtest.paper import rough_market, run, table_of
+from tests.evaluation.backtest.paper import rough_market, run, signals_of, table_of
 
 seeds = st.integers(0, 10**6)
 rules = st.fixed_dictionaries(
@@ -24,6 +24,9 @@ rules = st.fixed_dictionaries(
         "min_fee": st.sampled_from([0, 5]),
         "delist_after": st.sampled_from([2, 250]),
         "recovery": st.sampled_from([0.5, 1.0]),
+        "tax": st.sampled_from([0.0, 0.001]),
+        "impact": st.sampled_from([0.0, 0.5]),
+        "participation": st.sampled_from([None, 0.05]),
         "capital": st.just(1e5),
     }
 )
@@ -34,10 +37,11 @@ rules = st.fixed_dictionaries(
 def test_value_is_conserved(seed, rules):
     """Replaying the list of trades gives the same cash and value: nothing else moves money."""
     market, scores = rough_market(seed)
-    result = run(table_of(market, scores), market, **rules)
+    result = run(signals_of(market, scores, rules["strategy"]), market, **rules)
     marks = np.nan_to_num(forward_fill(market.adjusted())).astype(float)
     factors = forward_fill(market.adj_factor).astype(float)
     trades = list(result.trades.itertuples())
+    written_back = "written back" in result.metrics["orders"]
     cash, held, short, owed = 1e5, np.zeros(9), np.zeros(9), 0.0
     for day, account in enumerate(result.account.itertuples(), start=rules["lag"]):
         cash -= owed * 0.08 / 252
@@ -48,25 +52,35 @@ def test_value_is_conserved(seed, rules):
             cash -= sign * trade.value + trade.fee
             held[stock] += units
             short[stock] -= units * (trade.side in ("short", "cover"))
+        if rules["strategy"] == "weights":
+            short = np.maximum(-held, 0)
         owed = short @ marks[day]
         assert abs(cash - account.cash) < 1e-6
         assert abs(cash + held @ marks[day] - account.value) < 1e-6
         assert min(short.min(), (held + short).min()) > -1e-6
-        assert rules["strategy"] == "longshort" or cash > -1e-6
+        assert rules["strategy"] in ("longshort", "weights") or written_back or cash > -1e-6
     assert_allclose(1e5 * np.cumprod(1 + result.daily["return"]), result.account["value"])
 
 
 @given(seeds, rules)
 def test_fills_are_at_the_days_price_and_never_where_the_exchange_forbids(seed, rules):
     market, scores = rough_market(seed)
-    result = run(table_of(market, scores), market, **rules)
+    result = run(signals_of(market, scores, rules["strategy"]), market, **rules)
     fills = result.trades[result.trades["status"] == "filled"]
     cell = market.dates.get_indexer(fills["date"]), market.symbols.get_indexer(fills["symbol"])
     up, down = at_limits(market, rules["price"])
     assert not np.where(fills["side"].isin(["buy", "cover"]), up[cell], down[cell]).any()
     assert_allclose(fills["value"], fills["shares"] * market.quoted(rules["price"])[cell], 1e-6)
     books = result.settings.tranches * (2 if rules["strategy"] == "longshort" else 1)
-    assert result.account["holdings"].max() <= books * rules["top"]
+    assert (
+        rules["strategy"] == "weights" or result.account["holdings"].max() <= books * rules["top"]
+    )
+    if rules["participation"]:
+        dealt = fills.groupby([*cell, fills["side"].isin(["buy", "cover"])])["value"].transform(
+            "sum"
+        )
+        assert (dealt <= 0.05 * market.traded_value[cell] * (1 + 1e-6)).all()
+    assert not rules["lot"] or (fills["shares"] % 1 == 0).all()
 
 
 @given(seeds, rules, st.integers(4, 20))
@@ -74,7 +88,7 @@ def test_deleting_or_changing_the_future_changes_no_earlier_day(seed, rules, cut
     market, scores = rough_market(seed)
     other, other_scores = rough_market(seed + 1)
     date = market.dates[cut]
-    whole = run(table_of(market, scores), market, **rules)
+    whole = run(signals_of(market, scores, rules["strategy"]), market, **rules)
     changed = market.map(np.copy)
     for name, values in changed.bars.items():
         values[cut + 1 :] = other.bars[name][cut + 1 :]
@@ -82,7 +96,9 @@ def test_deleting_or_changing_the_future_changes_no_earlier_day(seed, rules, cut
     unused = cut + 1 - rules["lag"]
     scores[unused:] = other_scores[unused:]
     for future in (changed, market.between(end=date)):
-        result = run(table_of(future, scores[: future.shape[0]]), future, **rules)
+        result = run(
+            signals_of(future, scores[: future.shape[0]], rules["strategy"]), future, **rules
+        )
         for part in ("daily", "trades"):
             tables = (getattr(each, part) for each in (result, whole))
             pd.testing.assert_frame_equal(*(table[table["date"] <= date] for table in tables))
@@ -91,11 +107,13 @@ def test_deleting_or_changing_the_future_changes_no_earlier_day(seed, rules, cut
 @given(seeds, rules)
 def test_the_order_of_columns_and_rows_does_not_matter_even_with_ties(seed, rules):
     market, scores = rough_market(seed)
-    table = table_of(market, scores.round())
+    table = signals_of(market, scores.round(), rules["strategy"])
     shuffled = market.select(np.random.default_rng(seed).permutation(9))
     first, second = run(table, market, **rules), run(table[::-1], shuffled, **rules)
     pd.testing.assert_frame_equal(first.daily, second.daily)
-    pd.testing.assert_frame_equal(first.trades, second.trades)
+    keys = ["date", "tranche", "symbol", "side", "status"]
+    trades = (each.trades.sort_values(keys, ignore_index=True) for each in (first, second))
+    pd.testing.assert_frame_equal(*trades)
 
 
 def tranches_by_hand(market, scores, top, hold, rate):

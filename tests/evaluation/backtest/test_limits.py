@@ -6,6 +6,11 @@ from pyg_stock.evaluation.backtest.limits import at_limits, board_of
 from tests.evaluation.backtest.paper import GAP, market_of, rough_market
 
 
+def quoted(close, *start):
+    """A market whose factor shows that its prices are the exchange's own."""
+    return market_of(close, *start, adj_factor=[[1] * len(row) for row in close.values()])
+
+
 def marks(market, price="close"):
     """The first stock's days as text: + at limit-up, - at limit-down, otherwise a dot."""
     up, down = at_limits(market, price)
@@ -39,7 +44,7 @@ def test_the_board_is_found_from_any_usual_spelling(board, symbols):
     ],
 )
 def test_limits_follow_the_board_and_the_date(symbol, date, up, down):
-    found = [marks(market_of({symbol: [10, p]}, date)) for p in (up, up - 0.01, down + 0.01, down)]
+    found = [marks(quoted({symbol: [10, p]}, date)) for p in (up, up - 0.01, down + 0.01, down)]
     assert found == [".+", "..", "..", ".-"]
 
 
@@ -66,7 +71,7 @@ def test_other_markets_and_early_years_have_no_limit(symbol, date):
     ],
 )
 def test_the_limit_is_the_last_close_rounded_half_up(prices, expected):
-    assert marks(market_of({"SH600000": prices})) == expected
+    assert marks(quoted({"SH600000": prices})) == expected
 
 
 def test_the_limit_starts_from_the_ex_rights_price():

@@ -12,8 +12,16 @@ from pytest import approx
 
 from pyg_stock.data import Memberships
 from pyg_stock.errors import DataWarning, UserError
-from pyg_stock.evaluation.backtest import STRATEGIES, BacktestSettings, run_backtest
-from tests.evaluation.backtest.paper import market_of, orders, ranked, rough_market, run, table_of
+from pyg_stock.evaluation.backtest import BacktestSettings, run_backtest
+from tests.evaluation.backtest.paper import (
+    RANKED,
+    market_of,
+    orders,
+    ranked,
+    rough_market,
+    run,
+    table_of,
+)
 
 
 @pytest.fixture
@@ -35,7 +43,7 @@ def test_a_top_that_covers_the_universe_warns_and_has_no_excess(seed, hold, pric
     settings = BacktestSettings(top=10**30, hold=hold, price=price, cost=0)
     with pytest.warns(DataWarning) as caught:
         result = run_backtest(table_of(market, scores[:15]), market, settings, diagnostics=False)
-    assert "the scores cannot matter" in str(caught[0].message)
+    assert any("the scores cannot matter" in str(each.message) for each in caught)
     assert result.daily["return"].tolist() == approx(result.daily["benchmark"].tolist(), abs=1e-12)
     assert result.daily["return"].abs().max() > 0
     assert np.isnan(result.metrics["excess"]["after_costs"]["ir"])
@@ -88,7 +96,7 @@ def test_a_bad_benchmark_is_refused(flat, change, message):
         run(ranked(flat, "AB"), flat, change(pd.Series(10.0, flat.dates)))
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", RANKED)
 def test_the_last_bar_is_traded_and_its_scores_are_harmless(flat, strategy):
     result = run(ranked(flat, *["ABC"] * 4, "CBA", "BCA"), flat, strategy=strategy, top=1, hold=1)
     assert result.daily["date"].iloc[-1] == flat.dates[-1]

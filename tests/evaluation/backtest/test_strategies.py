@@ -121,10 +121,7 @@ def test_a_delisting_is_only_known_after_the_days_of_silence():
     assert result.account["value"].tolist() == approx([1000, 800, 800, 800, 400, 400])
     assert orders(result, market)[-2:] == [(5, "A", "sell", "delisted"), (5, "B", "buy", "entry")]
     assert result.metrics["orders"]["written off"] == 1
-    assert result.notes[-2].startswith(
-        "The backtest wrote off 1 held stock after 3 days without a bar, at 50% of the last price: "
-        "40.0% of the starting capital."
-    )
+    assert "at 50% of the last price. That paid 40.0% of the starting" in result.notes[-2]
 
 
 def test_a_holding_that_is_still_stuck_at_the_end_is_noted():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from pyg_stock.evaluation.backtest.risk import excess_figures, portfolio_figures
+from pyg_stock.evaluation.backtest.performance import excess_figures, portfolio_figures
 
 
 def test_figures_of_three_days():

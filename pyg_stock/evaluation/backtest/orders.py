@@ -1,0 +1,159 @@
+"""From target weights to orders in shares, with nothing but what the signal day's close knows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from pyg_stock.allocation.costs import Costs
+from pyg_stock.evaluation.backtest.settings import HEADROOM, BacktestSettings
+
+DUST = 1e-9
+"""A relative difference this small is rounding error, and no order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Holdings:
+    """An account at a close. For several at once, ``shares`` and ``cash`` gain a first axis.
+
+    Attributes:
+        shares: ``[stocks]``, as quoted; negative where sold short.
+        price: ``[stocks]``, the latest quoted close. Any positive number where there is none.
+        cash: Negative if money must be raised, as for a redemption.
+        sellable: ``[stocks]``, the shares that may be sold on the next day; by default all.
+    """
+
+    shares: np.ndarray
+    price: np.ndarray
+    cash: float | np.ndarray
+    sellable: np.ndarray | None = None
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        """What the positions and the cash are worth."""
+        return np.vecdot(self.shares, self.price) + self.cash
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each position over the value; zero once all is lost."""
+        return self.shares * self.price / np.where(self.value > 0, self.value, np.inf)[..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class Quotes:
+    """What a close tells of the next day's trading, each as ``[stocks]``.
+
+    Attributes:
+        can_trade: False for a stock that is suspended.
+        can_enter: False where a position may shrink but not grow: ST stocks, indices and funds.
+        smallest_order: The fewest shares in an order that closes no position.
+        volume, thinness: See :class:`~pyg_stock.allocation.costs.Liquidity`.
+    """
+
+    can_trade: np.ndarray
+    can_enter: np.ndarray
+    smallest_order: np.ndarray
+    volume: np.ndarray | float = np.inf
+    thinness: np.ndarray | float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class OrderRules:
+    """The part of :class:`BacktestSettings` that decides the size of an order."""
+
+    costs: Costs
+    lot: int = 0
+    participation: float | None = None
+    headroom: float = 0.0
+
+    @classmethod
+    def of(cls, settings: BacktestSettings) -> Self:
+        usual = HEADROOM if settings.lot else 0.0
+        return cls(
+            costs=settings.costs,
+            lot=settings.lot,
+            participation=settings.participation,
+            headroom=usual if settings.headroom is None else settings.headroom,
+        )
+
+
+def size_orders(
+    target: np.ndarray, holdings: Holdings, quotes: Quotes, rules: OrderRules
+) -> np.ndarray:
+    """The shares to buy (positive) or sell, so that ``holdings`` approach the ``target`` weights.
+
+    Orders are rounded towards the holding, to whole lots, and only a position that is closed takes
+    its odd lot along. Sales come first, and never exceed the sellable shares. Buys are then scaled
+    down alike until the cash covers them and all costs, even if every price moves against its order
+    by the headroom. If the sales leave the cash negative, they are enlarged alike.
+
+    Args:
+        target: Shares of the account's value, negative to sell short. NaN leaves a stock alone.
+    """
+    held, price = holdings.shares, holdings.price
+    change = target - holdings.weights
+    change = np.where(np.abs(change) > DUST, change, 0) * np.maximum(holdings.value, 0)[..., None]
+    wanted = np.where(target == 0, -held, change / price) * quotes.can_trade
+
+    long, short = np.maximum(held, 0), np.maximum(-held, 0)
+    most_sold = long if holdings.sellable is None else np.minimum(holdings.sellable, long)
+    if (shorts := target < 0).any():
+        most_sold = np.where(shorts & quotes.can_enter & (most_sold == long), np.inf, most_sold)
+    most_bought = np.where(quotes.can_enter, np.inf, short)
+    if rules.participation:
+        cap = rules.participation * quotes.volume / price
+        most_sold, most_bought = np.minimum(most_sold, cap), np.minimum(most_bought, cap)
+
+    def rounded(shares: np.ndarray, position: np.ndarray) -> np.ndarray:
+        if not rules.lot:
+            return shares
+        lots = whole_lots(shares, rules.lot, quotes.smallest_order)
+        return np.where(shares == position, shares, lots)
+
+    def proceeds(shares: np.ndarray) -> np.ndarray:
+        value = shares * price * (1 - rules.headroom)
+        value -= rules.costs.fees(value, True) + _slippage(value, rules.costs, quotes.thinness)
+        return value.sum(axis=-1)
+
+    sold = rounded(np.minimum(np.maximum(-wanted, 0), most_sold), long)
+    cash = holdings.cash + proceeds(sold)
+    if (cash < 0).any():
+        most = rounded(np.maximum(np.minimum(most_sold, long), sold), long) * (wanted < 0)
+        share = -cash / np.maximum(holdings.cash + proceeds(most) - cash, DUST)
+        more = sold + (most - sold) * share.clip(0, 1)[..., None]
+        if rules.lot:
+            more = np.maximum(np.ceil(more / rules.lot) * rules.lot, quotes.smallest_order)
+        sold = np.where(cash[..., None] < 0, np.minimum(more, most), sold)
+        cash = holdings.cash + proceeds(sold)
+
+    bought = rounded(np.minimum(np.maximum(wanted, 0), most_bought), short)
+    value = bought * price * (1 + rules.headroom)
+    bought *= affordable(value, cash, rules.costs, quotes.thinness)[..., None]
+    return rounded(bought, short) - sold
+
+
+def whole_lots(shares: np.ndarray, lot: int, smallest: np.ndarray) -> np.ndarray:
+    """``shares`` rounded down to a multiple of ``lot``, or to 0 if that is under ``smallest``."""
+    lots = np.floor(shares / lot + DUST) * lot
+    return lots * (lots >= smallest)
+
+
+def affordable(
+    value: np.ndarray,
+    budget: np.ndarray,
+    costs: Costs,
+    thinness: np.ndarray | float,
+    sells: bool = False,
+) -> np.ndarray:
+    """The share, at most 1, of each row of orders that its ``budget`` covers, costs included."""
+    if costs.min_fee:
+        budget = budget - costs.min_fee * (value > 0).sum(axis=-1)
+    needed = value.sum(axis=-1) * (1 + costs.rate(sells))
+    if costs.impact:
+        needed = needed + _slippage(value, costs, thinness).sum(axis=-1)
+    return np.minimum(np.maximum(budget, 0) / np.maximum(needed, 1e-100), 1)
+
+
+def _slippage(value: np.ndarray, costs: Costs, thinness: np.ndarray | float) -> np.ndarray:
+    return costs.slippage(value, np.asarray(thinness)) if costs.impact else np.zeros(1)
