@@ -60,9 +60,9 @@ def readings(fit: Fitted) -> np.ndarray:
     found = []
     for day in test[8:-20:24]:
         days = range(day - 8, day)
-        stream = BlockStream(panel, panel.stocks(days))
-        data = stream.sample(model, days, training=True)
-        forecast = stream.advance(model, data)
+        stream = BlockStream(model, panel, panel.stocks(days), days)
+        data = stream.sample(days, training=True)
+        forecast = stream.advance(data)
         true = model.contrast_loss(forecast, data)
         sizes = [
             torch.nn.utils.get_total_norm(
@@ -73,7 +73,7 @@ def readings(fit: Fitted) -> np.ndarray:
                 task_loss(forecast.output, data, fit.settings),
             )
         ]
-        earlier = panel.sample(range(day - 128, day - 120), stream.stocks, future=model.future)
+        earlier = panel.sample(range(day - 128, day - 120), panel.stocks(days), future=model.future)
         data["stock"].future = earlier["stock"].future
         stale = model.contrast_loss(forecast, data)
         chance = data.scored[-1].sum().log()

@@ -14,9 +14,9 @@ from torch_geometric.utils import scatter
 
 from pyg_stock.data.graph import EXPOSED_TO, Sample
 from pyg_stock.models import MSTNN, FactorGCL
+from pyg_stock.models.contract import Criterion
 from pyg_stock.models.encoders import scale_window
 from pyg_stock.models.factorgcl import WINDOW
-from pyg_stock.models.forecast import Criterion
 from pyg_stock.nn.functional import sinusoidal_encoding
 
 

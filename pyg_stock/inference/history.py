@@ -28,4 +28,5 @@ class FitHistory:
     def stale_epochs(self) -> int:
         """Epochs since the one with the best validation IC; an undefined IC is the worst."""
         ics = [epoch["valid_ic"] for epoch in self.epochs if epoch["phase"] == "train"]
-        return len(ics) - 1 - int(np.argmax([-2 if ic is None else ic for ic in ics])) if ics else 0
+        ranked = [-np.inf if ic is None else ic for ic in ics]
+        return len(ics) - 1 - int(np.argmax(ranked)) if ics else 0

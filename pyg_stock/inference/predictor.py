@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from torch import nn
 from pyg_stock.data import MIN_BARS, Market, Memberships, match_symbols
 from pyg_stock.data.graph import Panel, Sample
 from pyg_stock.data.graph.features import LOOKBACK
+from pyg_stock.data.graph.selection import Selection
 from pyg_stock.data.splits import period_rows
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.evaluation.scores import default_column
@@ -49,7 +51,7 @@ class FoldScorer:
     @property
     def mask(self) -> np.ndarray:
         """``[days, stocks]``: who gets a score."""
-        return self.panel.mask[self.days.start : self.days.stop].cpu().numpy()
+        return self.panel.nodes(self.days)
 
     def scores(self) -> pd.DataFrame:
         """The members' mean, as a table of scores."""
@@ -59,7 +61,7 @@ class FoldScorer:
 
     def forecasts(
         self, model: nn.Module, **arguments: bool
-    ) -> Iterator[tuple[range, np.ndarray, Sample, Forecast]]:
+    ) -> Iterator[tuple[range, Selection, Sample, Forecast]]:
         return forecasts(model, self.panel, self.days, self.settings, **arguments)
 
 
@@ -67,7 +69,8 @@ class Predictor:
     """Decides which fold scores a day, and gives it the inputs that it was trained with.
 
     Attributes:
-        market: The given market with the run's own groups, and no exposures but the run's.
+        market: The given market with the run's own groups, and only the run's exposures and
+            relations.
     """
 
     def __init__(self, run: Fitted, market: Market, device: str = "cpu") -> None:
@@ -112,6 +115,8 @@ class Predictor:
             universe=self.settings.universe,
             features=self.run.features,
             first=first,
+            relations=self.run.relations,
+            feature_version=self.run.manifest.feature_version,
         )
         trained = np.array(self.run.symbols(fold), dtype=object)
         slot = match_symbols(panel.symbols, trained)
@@ -180,9 +185,11 @@ class Predictor:
                 f"{nodes[last - 1]:,} the day before. Check that the day's data is complete."
             )
         assert market.industries is not None
-        start, stop = market.industries.rows(market.dates)
-        if not ((start <= last) & (last < stop)).any():
-            yield f"No stock is in an industry on {days[last]}. Check that their dates reach it."
+        used = {f"the relation {name}": links for name, links in market.relations.items()}
+        for name, links in ({"an industry": market.industries} | used).items():
+            start, stop = links.rows(market.dates)
+            if not ((start <= last) & (last < stop)).any():
+                yield f"No stock is in {name} on {days[last]}. Check that their dates reach it."
         if self.run.market.simulated and not market.simulated:
             yield f"The run learnt from simulated prices, which say nothing about {market.name}."
 
@@ -213,12 +220,15 @@ def requested_rows(market: Market, dates: str) -> range:
 
 
 def _as_in_training(market: Market, run: Fitted) -> Market:
-    wanted = run.market.exposures
-    if missing := [name for name in wanted if name not in market.exposures]:
-        raise UserError(
-            f"{market.name} lacks the exposures {', '.join(missing[:5])}, which the model was "
-            "trained with. Give it the same files as in training."
-        )
+    tables: dict[str, Any] = {}
+    for kind, wanted in {"exposures": run.market.exposures, "relations": run.relations}.items():
+        found = getattr(market, kind)
+        if missing := [name for name in wanted if name not in found]:
+            raise UserError(
+                f"{market.name} lacks the {kind} {', '.join(missing[:5])}, which the model was "
+                "trained with. Give it the same files as in training."
+            )
+        tables[kind] = {name: found[name] for name in wanted}
     industries = market.industries
     if run.groups is not None:
         column = match_symbols(run.groups["symbol"], market.symbols)
@@ -229,5 +239,4 @@ def _as_in_training(market: Market, run: Fitted) -> Market:
             f"{market.name} has no industries, and the model was trained with them. Give "
             "--industries FILE, or a folder that holds an industries file beside the prices."
         )
-    exposures = {name: market.exposures[name] for name in wanted}
-    return replace(market, industries=industries, exposures=exposures)
+    return replace(market, industries=industries, **tables)

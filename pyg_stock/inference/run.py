@@ -83,6 +83,11 @@ class Fitted:
         return self.manifest.features
 
     @property
+    def relations(self) -> tuple[str, ...]:
+        """The market's relations that the models use, beside the industries."""
+        return self.manifest.relations
+
+    @property
     def market(self) -> MarketStamp:
         """``name``, ``simulated``, ``fingerprint``, ``exposures``, ``dates``, ``first_date``."""
         return self.manifest.market
@@ -133,7 +138,9 @@ class Fitted:
         models = []
         for key in sorted(key for key in self.records if key[0] == self._numbers[fold]):
             with torch.random.fork_rng([]):
-                model = build_model(self.settings, self.features, len(self.symbols(fold)))
+                model = build_model(
+                    self.settings, self.features, len(self.symbols(fold)), self.relations
+                )
             try:
                 model.load_state_dict(self._weights(key).tensors())
             except RuntimeError as error:

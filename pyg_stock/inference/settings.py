@@ -1,7 +1,5 @@
 """Typed settings, and how a protocol, a recipe and the user's options combine into them."""
 
-import difflib
-import inspect
 import typing
 from typing import Annotated, Any, Literal
 
@@ -10,10 +8,10 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import nn
 
 from pyg_stock.data.graph.features import FeatureSet
-from pyg_stock.errors import UserError
+from pyg_stock.errors import UserError, did_you_mean
+from pyg_stock.models.contract import asks_for, options_of, recipe_of
 from pyg_stock.models.registry import model_class, model_name
 
-SUPPLIED_ARGUMENTS = ("in_channels", "out_channels", "features", "num_stocks", "trend")
 NO_TEST = "none"
 """The test period of a model for today, which is fitted up to the last day."""
 
@@ -45,6 +43,7 @@ PLAIN_FIT: dict[str, Any] = {
     "days_per_step": 1,
     "stocks_per_step": None,
     "half_life": None,
+    "relations": (),
 }
 
 
@@ -88,6 +87,8 @@ class Settings(pydantic.BaseModel):
     """The feature set."""
     industries: Literal["given", "shuffled"] = "given"
     """``shuffled`` deals the memberships to random stocks, as a control."""
+    relations: Literal["auto"] | tuple[str, ...] = "auto"
+    """Names, or ``none``. ``auto`` takes those that hold on half of the training days or more."""
 
     seed: NonNegativeInt = 0
     """Seeds the weights and the order of training."""
@@ -157,7 +158,7 @@ def resolve_settings(model: str | type[nn.Module] = "factorgcl", /, **given: Any
         protocol = {key: value for key, value in protocol.items() if key not in ("train", "valid")}
     if chosen.recipe == "paper" and "task" in protocol:
         protocol["task"] = "trend"
-    recipe = getattr(cls, "recipes", {}).get(chosen.recipe, {})
+    recipe = recipe_of(cls, chosen.recipe)
     values = (PLAIN_FIT if chosen.recipe == "paper" else {}) | recipe | protocol | given
 
     options_type = _options_type(cls)
@@ -166,9 +167,7 @@ def resolve_settings(model: str | type[nn.Module] = "factorgcl", /, **given: Any
     known = [*Settings.model_fields, *options_type.model_fields]
     for key in (*values, *options):
         if key not in known:
-            close = difflib.get_close_matches(key, known, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."
-            raise UserError(f"{name} has no setting {key!r}. {hint}")
+            raise UserError(f"{name} has no setting {key!r}. {did_you_mean(key, known)}")
     options = dict(_validate(options_type, options))
     settings = _validate(Settings, values | {"model": name, "options": options})
 
@@ -176,28 +175,24 @@ def resolve_settings(model: str | type[nn.Module] = "factorgcl", /, **given: Any
     return settings.model_copy(update={"horizons": tuple(horizons)})
 
 
-def build_model(settings: Settings, features: tuple[str, ...], num_stocks: int) -> nn.Module:
-    """A freshly initialised model for these settings, features and training stocks."""
+def build_model(
+    settings: Settings, features: tuple[str, ...], num_stocks: int, relations: tuple[str, ...] = ()
+) -> nn.Module:
+    """A freshly initialised model for these settings, features, training stocks and relations."""
     cls = model_class(settings.model)
-    supplied = {"features": features, "num_stocks": num_stocks, "trend": settings.trend}
-    wanted = inspect.signature(cls).parameters
+    supplied = {"features": features, "num_stocks": num_stocks, "relations": relations}
+    supplied["trend"] = settings.trend
     return cls(
         len(features),
         settings.out_channels,
-        **{name: value for name, value in supplied.items() if name in wanted},
+        **{name: value for name, value in supplied.items() if asks_for(cls, name)},
         **dict(_validate(_options_type(cls), settings.options)),
     )
 
 
 def _options_type(cls: type[nn.Module]) -> type[pydantic.BaseModel]:
     """The options of a model's constructor, as a type that validates them."""
-    hints = typing.get_type_hints(cls.__init__, include_extras=True)
-    fields: dict[str, Any] = {
-        name: (hints.get(name, Any), ... if given.default is given.empty else given.default)
-        for name, given in list(inspect.signature(cls).parameters.items())[2:]
-        if name not in SUPPLIED_ARGUMENTS
-        and given.kind not in (given.VAR_KEYWORD, given.VAR_POSITIONAL)
-    }
+    fields = options_of(cls)
     if clashes := sorted(set(fields) & set(Settings.model_fields)):
         raise UserError(f"{cls.__name__}'s option {clashes[0]!r} has a setting's name. Rename it.")
     config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
@@ -207,6 +202,9 @@ def _options_type(cls: type[nn.Module]) -> type[pydantic.BaseModel]:
 def _from_text(key: str, value: Any) -> Any:
     if key == "horizons" and isinstance(value, str | int):
         return str(value).split(",")
+    if key == "relations" and isinstance(value, str | None) and value != "auto":
+        none = str(value).lower() in ("none", "null", "")
+        return () if none else [name.strip() for name in str(value).split(",")]
     if isinstance(value, str) and "," in value:
         return value.strip("()[]").split(",")
     return value

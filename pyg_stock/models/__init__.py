@@ -1,7 +1,7 @@
 """Models: compositions of :mod:`pyg_stock.nn` that take a sample and return scores."""
 
+from pyg_stock.models.contract import Forecast
 from pyg_stock.models.factorgcl import FactorGCL
-from pyg_stock.models.forecast import Forecast
 from pyg_stock.models.mstnn import MSTNN
 from pyg_stock.models.registry import MODELS, model_class
 

@@ -1,7 +1,7 @@
 """FactorGCL: a cascade of prior, hidden and individual parts of a stock's return."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import torch
 import torch.nn.functional as F
@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from pyg_stock.data.graph import Sample
 from pyg_stock.errors import UserError
+from pyg_stock.models.contract import RELATION_PREFIX, Criterion, Forecast, Recipes
 from pyg_stock.models.encoders import GatedEncoder, StreamingEncoder, scale_window
-from pyg_stock.models.forecast import Criterion, Forecast
 from pyg_stock.nn import HiddenBetaConv, PriorBetaConv, TemporalResidualContrast, WindowEncoder
 from pyg_stock.nn.functional import standardize
 
@@ -24,7 +24,8 @@ class FactorGCL(nn.Module):
     Learning for Stock Returns Prediction" (Duan, Wang and Li, AAAI 2025).
 
     Each stage explains what the stages before it left over. The heads are linear, so a score is
-    exactly a bias plus the ``prior``, ``hidden`` and ``alpha`` parts in ``Forecast.details``.
+    exactly a bias plus the ``parts`` in ``Forecast.details``: ``prior``, ``relation:NAME`` for
+    each relation, ``hidden`` and ``alpha``.
 
     Args:
         encoder: ``"window"`` reads each day's last 60 bars afresh, as published. ``"streaming"``
@@ -36,9 +37,11 @@ class FactorGCL(nn.Module):
         sharpness: The first scale of the prototypes. Larger ones start exposures nearer 0 and 1.
         prior, hidden, alpha: Whether to keep each stage.
         contrast: The weight of the temporal residual contrast; it needs the alpha stage.
+        relations: The sample's relations to use. Each gets a prior stage of its own, after that of
+            the industries. It starts at zero, and stays there if training never meets the relation.
     """
 
-    recipes: ClassVar[dict[str, dict[str, Any]]] = {
+    recipes: ClassVar[Recipes] = {
         "tuned": {
             "encoder": "gated",
             "members": 6,
@@ -72,12 +75,13 @@ class FactorGCL(nn.Module):
         alpha: bool = True,
         contrast: NonNegativeFloat = 0.0,
         temperature: PositiveFloat = 0.1,
+        relations: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        if not (prior or hidden or alpha):
+        if not (prior or hidden or alpha or relations):
             raise UserError("FactorGCL needs at least one of prior, hidden and alpha.")
         width = hidden_channels
-        self.features = tuple(features)
+        self.features, self.relations = tuple(features), tuple(relations)
         self.streaming = encoder != "window"
         self.history = 0 if self.streaming else WINDOW - 1
         self.contrast_weight = contrast if alpha else 0.0
@@ -89,43 +93,59 @@ class FactorGCL(nn.Module):
         if self.hidden is not None:
             self.hidden.prototypes.data *= sharpness
         self.alpha = nn.Linear(width, width) if alpha else None
-        stages = [name for name in ("prior", "hidden", "alpha") if getattr(self, name) is not None]
+        kept = {"prior": prior, "hidden": hidden, "alpha": alpha}
+        stages = [name for name in kept if kept[name]]
         self.heads = nn.ModuleDict({name: nn.Linear(width, out_channels, False) for name in stages})
         self.bias = nn.Parameter(torch.zeros(out_channels))
         if self.future:
             self.future_encoder = WindowEncoder(in_channels, width, num_layers)
             self.contrast = TemporalResidualContrast(width, temperature)
+        # By position, since a relation's name need not be one that a module may have.
+        self.relation_convs = nn.ModuleList(PriorBetaConv(width, width) for _ in relations)
+        self.relation_heads = nn.ModuleList(
+            nn.Linear(width, out_channels, False) for _ in relations
+        )
+        for weight in self.relation_convs.parameters():
+            nn.init.zeros_(weight)
+        self.parts = (*stages, *(RELATION_PREFIX + name for name in relations))
 
     def forward(self, data: Sample) -> Forecast:
+        mask = data.scored
         if self.streaming:
             embedding, state = self.encoder(data)
-            embedding = standardize(embedding, data.scored, data["stock"].get("batch"))
+            embedding = standardize(embedding, mask, data["stock"].get("batch"), data.num_samples)
         else:
             window = scale_window(data.windows(WINDOW), self.features)
-            embedding, state = self.encoder(window, data.scored), None
-        residual, stages, exposure = self.decompose(embedding, data.graph())
+            embedding, state = self.encoder(window, mask), None
+        residual, stages, exposure = self.decompose(embedding, data, mask)
         if self.alpha is not None:
             stages["alpha"] = F.leaky_relu(self.alpha(residual), inplace=True)
-        parts = {name: head(stages[name]) for name, head in self.heads.items()}
+        heads = dict(zip(self.parts, (*self.heads.values(), *self.relation_heads), strict=True))
+        parts = {name: heads[name](stage) for name, stage in stages.items()}
         details = parts | ({} if exposure is None else {"exposure": exposure})
         if self.future:
             details["alpha_embedding"] = stages["alpha"]
         return Forecast(sum(parts.values(), self.bias), state, details)
 
     def decompose(
-        self, x: Tensor, graph: dict[str, Any], exposure: Tensor | None = None
+        self, x: Tensor, data: Sample, mask: Tensor, exposure: Tensor | None = None
     ) -> tuple[Tensor, dict[str, Tensor], Tensor | None]:
-        """Take the prior, then the hidden beta out of ``x``.
+        """Take each prior beta, then the hidden beta out of ``x``, over the stocks in ``mask``.
 
         Returns the residual, what each stage took, and the hidden exposures (given, or found).
         """
         stages = {}
-        if self.prior is not None:
-            stages["prior"] = self.prior(x, **graph)
-            x = x - stages["prior"]
+        for relation, conv in zip(
+            (None, *self.relations), (self.prior, *self.relation_convs), strict=True
+        ):
+            if conv is not None:
+                name = RELATION_PREFIX + relation if relation else "prior"
+                stages[name] = conv(x, **(data.graph(len(mask), relation) | {"mask": mask}))
+                x = x - stages[name]
         if self.hidden is not None:
+            batch, batch_size = data["stock"].get("batch"), data.num_samples
             stages["hidden"], exposure = self.hidden(
-                x, exposure, batch=graph["batch"], mask=graph["mask"], return_exposure=True
+                x, exposure, mask, batch, return_exposure=True, batch_size=batch_size
             )
             x = x - stages["hidden"]
         return x, stages, exposure
@@ -141,11 +161,10 @@ class FactorGCL(nn.Module):
 
         The future goes through the same convolutions, with the hidden exposures of the past.
         """
-        stock, graph = data["stock"], data.graph(days=1)
-        window = stock.future[-self.future :, None]
-        graph["mask"] = graph["mask"] & stock.future_observed[-self.future :].any(dim=0)
-        future = self.future_encoder(scale_window(window, self.features), graph["mask"])
+        stock = data["stock"]
+        window = scale_window(stock.future[-self.future :, None], self.features)
+        mask = stock.mask[-1:] & stock.future_observed[-self.future :].any(dim=0)
         exposure = forecast.details["exposure"][-1:] if self.hidden is not None else None
-        residual, _, _ = self.decompose(future, graph, exposure)
+        residual, _, _ = self.decompose(self.future_encoder(window, mask), data, mask, exposure)
         past = forecast.details["alpha_embedding"][-1:]
-        return self.contrast(past, residual, mask=graph["mask"], batch=graph["batch"])
+        return self.contrast(past, residual, mask=mask, batch=stock.get("batch"))

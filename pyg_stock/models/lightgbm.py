@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from pyg_stock.data.graph import Sample
 from pyg_stock.errors import UserError
+from pyg_stock.models.contract import Recipes
 
 # Trees have neither a memory nor a graph, so they are given what those would find.
 LAGGED = ("excess_return", "overnight", "vwap", "volume", "surged")
@@ -38,7 +40,7 @@ class LightGBM(nn.Module):
         extra_trees: Try one random threshold a feature, which follows noise less than the best.
     """
 
-    recipes: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {"members": 1, "target_clip": 5.0}}
+    recipes: ClassVar[Recipes] = {"tuned": {"members": 1, "target_clip": 5.0}}
     history = max(LAGS)
 
     def __init__(
@@ -86,8 +88,8 @@ class LightGBM(nn.Module):
         rows = self.rows(data)
         output = data["stock"].x.new_zeros(*data.scored.shape, len(self.boosters))
         if len(rows):
-            threads = torch.get_num_threads()
-            scores = [b.predict(rows, raw_score=True, num_threads=threads) for b in self.boosters]
+            # With more threads, LightGBM's OpenMP runtime and torch's crash each other on macOS.
+            scores = [b.predict(rows, raw_score=True, num_threads=1) for b in self.boosters]
             output[data.scored] = torch.from_numpy(np.stack(scores, axis=1)).to(output)
         return output
 
@@ -99,4 +101,5 @@ class LightGBM(nn.Module):
         import lightgbm
 
         texts = json.loads(state.cpu().numpy().tobytes())
-        self.boosters = [lightgbm.Booster(model_str=text) for text in texts]
+        with threadpool_limits(1, "openmp"):  # Parsing takes no num_threads.
+            self.boosters = [lightgbm.Booster(model_str=text) for text in texts]

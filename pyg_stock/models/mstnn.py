@@ -1,6 +1,7 @@
 """MSTNN: multi-scale convolutions over a stock's past, and attention over its industries' past."""
 
-from typing import Any, ClassVar, Literal
+from collections.abc import Sequence
+from typing import ClassVar, Literal
 
 import torch
 import torch.nn.functional as F
@@ -8,7 +9,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from pyg_stock.data.graph import Sample
-from pyg_stock.models.forecast import Forecast
+from pyg_stock.models.contract import RELATION_PREFIX, Forecast, Recipes
 from pyg_stock.nn import MultiScaleConv3d, TemporalHypergraphConv
 from pyg_stock.nn.functional import center
 
@@ -30,9 +31,12 @@ class MSTNN(nn.Module):
         encoding: The position encoding of that attention.
         relative: Centre the outputs on each day before adding the bias, so that ``prob_up`` calls
             the stock's direction and leaves the market's at its long-run rate.
+        relations: The sample's relations to use. Each gets THAN layers and a linear head of its
+            own, which starts at zero. The output is then exactly a bias plus the ``parts`` in
+            ``Forecast.details``: ``own_and_industry``, and ``relation:NAME`` for each relation.
     """
 
-    recipes: ClassVar[dict[str, dict[str, Any]]] = {
+    recipes: ClassVar[Recipes] = {
         "tuned": {"task": "both", "days_per_step": 16, "target_clip": 4.0},
         "paper": {
             "task": "trend",
@@ -68,6 +72,7 @@ class MSTNN(nn.Module):
         encoding: Literal["periodic", "absolute", "none"] = "periodic",
         dropout: float = 0.0,
         relative: bool = True,
+        relations: Sequence[str] = (),
     ) -> None:
         super().__init__()
         self.relative = relative
@@ -87,44 +92,73 @@ class MSTNN(nn.Module):
                 nn.Linear(mixer_channels, mixer_channels),
             )
             width = mixer_channels
-        self.than = nn.ModuleList(
-            TemporalHypergraphConv(
-                head_channels if layer else width, head_channels, heads, window, encoding, temporal
-            )
-            for layer in range(num_layers)
-        )
-        width += head_channels if num_layers else 0
-        self.norm = nn.LayerNorm(width)
+
+        def than() -> nn.ModuleList:
+            sizes = head_channels, heads, window, encoding, temporal
+            widths = [width, *[head_channels] * num_layers][:num_layers]
+            return nn.ModuleList(TemporalHypergraphConv(each, *sizes) for each in widths)
+
+        self.than = than()
+        joined = width + (head_channels if num_layers else 0)
+        self.norm = nn.LayerNorm(joined)
         self.dropout = nn.Dropout(dropout)
-        self.head = nn.Linear(width, out_channels, bias=False)
+        self.head = nn.Linear(joined, out_channels, bias=False)
         self.bias = nn.Parameter(torch.zeros(out_channels))
         nn.init.xavier_uniform_(self.head.weight)
+
+        self.relations = tuple(relations) if num_layers else ()
+        self.relation_thans = nn.ModuleList(than() for _ in self.relations)
+        self.relation_heads = nn.ModuleList(
+            nn.Linear(head_channels, out_channels, bias=False) for _ in self.relations
+        )
+        for weight in self.relation_heads.parameters():
+            nn.init.zeros_(weight)
+        self.parts = ("own_and_industry", *(RELATION_PREFIX + name for name in self.relations))
 
     def forward(self, data: Sample, return_attention: bool = False) -> Forecast:
         """With ``return_attention``, ``details["attention"]`` is ``[D, E, heads, window]``."""
         days = data.num_days + len(self.than) * self.reach
         x = data["stock"].x
         x = self.mixer(x[-days:] if self.cnn is None else self.cnn(x, last=days))
-        own, details = x[-data.num_days :], {}
-        for layer in self.than:
-            x = self._attend(layer, x, data, return_attention)
+        joined, details = x[-data.num_days :], {}
+        if self.than:
+            peers, details = self._attend(self.than, x, data, None, return_attention)
+            joined = torch.cat([joined, peers], dim=-1)
+        parts = [self.head(self.dropout(F.leaky_relu(self.norm(joined), inplace=True)))]
+        for relation, than, head in zip(
+            self.relations, self.relation_thans, self.relation_heads, strict=True
+        ):
+            parts.append(head(self.dropout(self._attend(than, x, data, relation)[0])))
+        if self.relative:
+            section = data.scored, data["stock"].get("batch"), data.num_samples
+            parts = [center(part, *section) for part in parts]
+        details |= zip(self.parts, parts, strict=True)
+        return Forecast(sum(parts, self.bias), details=details)
+
+    def _attend(
+        self,
+        than: nn.Module,
+        x: Tensor,
+        data: Sample,
+        relation: str | None,
+        return_attention: bool = False,
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """THAN layers over the industries or a ``relation``, and the last one's attention."""
+        details = {}
+        for layer in than.children():
+            days = x.size(0)
+            graph = data.graph(days, relation)
+            # The industries or groups of batched samples are apart already, and need no `batch`.
+            x = layer(
+                x,
+                graph["hyperedge_index"],
+                data.membership(days, relation),
+                graph["mask"],
+                day=data.day[-1, 0] + torch.arange(1 - days, 1, device=x.device),
+                num_edges=graph["num_edges"],
+                last=days - self.reach,
+                return_attention=return_attention,
+            )
             if return_attention:
                 x, details["attention"] = x
-        joined = torch.cat([own, x], dim=-1) if self.than else own
-        output = self.head(self.dropout(F.leaky_relu(self.norm(joined), inplace=True)))
-        if self.relative:
-            output = center(output, data.scored, data["stock"].get("batch"))
-        return Forecast(output + self.bias, details=details)
-
-    def _attend(self, layer: nn.Module, x: Tensor, data: Sample, return_attention: bool) -> Any:
-        days = x.size(0)
-        graph = data.graph(days)
-        del graph["exposure"]
-        return layer(
-            x,
-            membership=data.membership(days),
-            day=data.day[-1, 0] + torch.arange(1 - days, 1, device=x.device),
-            last=days - self.reach,
-            return_attention=return_attention,
-            **graph,
-        )
+        return x, details

@@ -1,6 +1,5 @@
 """Models by name."""
 
-import difflib
 import importlib
 import re
 import sys
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from torch import nn
 
-from pyg_stock.errors import UserError
+from pyg_stock.errors import UserError, did_you_mean
 
 MODELS = {
     "factorgcl": "pyg_stock.models.factorgcl:FactorGCL",
@@ -49,8 +48,7 @@ def model_class(name: str) -> type[nn.Module]:
         )
     module, _, attribute = MODELS.get(name.lower(), name).partition(":")
     if not attribute:
-        close = difflib.get_close_matches(name.lower(), MODELS, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(MODELS)}."
+        hint = did_you_mean(name, MODELS)
         raise UserError(f"There is no model {name!r}. {hint} Give your own as module:Class.")
     # An installed command, unlike a script, does not look for modules in the working folder.
     if name.lower() not in MODELS and str(Path.cwd()) not in sys.path:

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from pyg_stock.training.epochs import recency
-from pyg_stock.training.loop import Fit
+from pyg_stock.training.forecasting import ForecastFit
 
 _PATIENCE = 50
 
 
-class BoostedFit(Fit):
+class BoostedFit(ForecastFit):
     """The whole search for the number of trees is one epoch, and the refit another."""
 
     @property
@@ -23,23 +23,19 @@ class BoostedFit(Fit):
         refit = self.settings.refit_epochs and not self.record.out_of_time
         return "refit" if refit and not self.record.count("refit") else None
 
-    def _train(
-        self, days: range, phase: str, deadline: float, on_step: Callable[[float], None]
-    ) -> float:
+    def _train(self, phase: str, deadline: float, on_step: Callable[[float], None]) -> float:
         import lightgbm
 
         started, rng = time.perf_counter(), self._seed(1 + len(self.record.epochs))
         # Trees are regrown on all the days, to the size that validation chose.
-        rows, labels = self._table(
-            range(self.fold.train.start, days.stop), self.model.max_rows, rng
-        )
+        rows, labels = self._table(self.days(phase), self.model.max_rows, rng)
         shared = self.model.tree_settings | {
             "min_data_in_leaf": max(round(self.model.leaf_share * len(rows)), 50),
             "max_bin": 63,
             "seed": int(rng.integers(2**31)),
             "deterministic": True,
             "force_col_wise": True,
-            "num_threads": torch.get_num_threads(),
+            "num_threads": 1,
             "verbosity": -1,
         }
         train = lightgbm.Dataset(rows, params=shared).construct()
@@ -89,7 +85,7 @@ class BoostedFit(Fit):
         self, days: range, most: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """The inputs and labels of at most about ``most`` stock-days, recent days more often."""
-        nodes = self.panel.mask[days.start : days.stop].sum(dim=1).cpu().numpy()
+        nodes = self.panel.nodes(days).sum(axis=1)
         chances = recency(self.panel, days, self.settings)
         chances = np.minimum(chances * most / (chances @ nodes), 1)
         # Evenly spaced rather than independent draws, since neighbouring days say much the same.

@@ -3,62 +3,69 @@
 import copy
 import math
 import time
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from pyg_stock.data.graph import Panel
-from pyg_stock.data.splits import Fold
 from pyg_stock.errors import UserError
-from pyg_stock.evaluation.metrics import daily_ic
 from pyg_stock.inference.history import FitHistory
-from pyg_stock.inference.scoring import score_days
-from pyg_stock.inference.settings import Settings, build_model
-from pyg_stock.training.epochs import plan_epoch
-from pyg_stock.training.objective import model_loss
+from pyg_stock.inference.settings import Settings
 from pyg_stock.training.optimizer import Optimizer
 
+Step = Callable[[], Tensor]
+"""Computes the loss of one update."""
 
-class Fit:
-    """One model on one fold: pretraining, epochs until validation stops improving, then a refit.
+
+class Fit(ABC):
+    """One model's pretraining, its epochs until validation stops improving, and then a refit.
+
+    A subclass says what is learnt, in :meth:`build_model`, :meth:`steps` and :meth:`validate`.
 
     An epoch depends only on the state before it and the seed, so a fit restored from
     :meth:`state` between epochs ends exactly as one left alone.
 
+    Args:
+        stock_days: The size of the training data, by which ``optimizer="auto"`` chooses.
+        member: Which of an ensemble's fits this is. Each has its own random numbers.
+        seconds: The time budget.
+
     Attributes:
-        best: The model to score with: the averaged weights of the best epoch so far, or refitted.
-        symbols: The stocks that it trains on, in the order of their slots.
+        average: The moving average of the weights of ``model``.
+        best: The model to use: the average at the best epoch so far, or after the refit.
     """
 
-    # Beyond nn.Module, a model has whichever optional parts it chooses.
+    # Beyond nn.Module, a model has whichever parts its kind of fit needs.
     model: Any
     average: Any
     best: Any
 
     def __init__(
-        self,
-        panel: Panel,
-        fold: Fold,
-        settings: Settings,
-        member: int = 0,
-        seconds: float = math.inf,
+        self, settings: Settings, stock_days: int, member: int = 0, seconds: float = math.inf
     ) -> None:
-        self.fold, self.settings, self.member, self.budget = fold, settings, member, seconds
-        stocks = panel.stocks(fold.train)
-        self.symbols = tuple(panel.symbols[stocks])
-        self.panel = panel.trained_on(self.symbols, fold.train.start)
+        self.settings, self.member, self.budget = settings, member, seconds
         self.record = FitHistory()
-
         self._seed(0)
-        self.model = build_model(settings, panel.features, len(stocks)).to(panel.x.device)
-        if prepare := getattr(self.model, "prepare", None):
-            prepare(panel.returns[0, fold.train.start : fold.train.stop][:, stocks])
+        self.model = self.build_model()
         self.average, self.best = copy.deepcopy(self.model), copy.deepcopy(self.model)
-        stock_days = int(panel.mask[fold.train.start : fold.train.stop].sum())
         self.optimizer = Optimizer(self.model, settings, stock_days)
+        self._averaged = list(self.average.parameters())
+
+    @abstractmethod
+    def build_model(self) -> nn.Module:
+        """A fresh model on its device, with no size left open. Torch has been seeded."""
+
+    @abstractmethod
+    def steps(self, phase: str, rng: np.random.Generator) -> Sequence[Step]:
+        """The steps of ``model`` in an epoch of ``"pretrain"``, ``"train"`` or ``"refit"``."""
+
+    @abstractmethod
+    def validate(self) -> float | None:
+        """How well ``average`` does on the validation days; higher is better, and None worst."""
 
     @property
     def phase(self) -> str | None:
@@ -79,15 +86,12 @@ class Fit:
         record, phase = self.record, self.phase
         assert phase is not None
         origin = time.perf_counter() - record.seconds
-        days = self.fold.train
-        if phase == "refit":
-            days = range(self.fold.train.start, self.fold.valid.stop)
-            if not record.count("refit"):
-                for model in (self.model, self.average):
-                    model.load_state_dict(self.best.state_dict())
+        if phase == "refit" and not record.count("refit"):
+            for model in (self.model, self.average):
+                model.load_state_dict(self.best.state_dict())
 
         deadline = origin + self._deadline(phase)
-        loss = self._train(days, phase, deadline, on_step)
+        loss = self._train(phase, deadline, on_step)
         valid_ic = self.validate() if phase == "train" else None
         record.seconds = time.perf_counter() - origin
         record.epochs.append(
@@ -98,13 +102,15 @@ class Fit:
         if phase != "train" or not record.stale_epochs:
             self.best.load_state_dict(self.average.state_dict())
 
-    def validate(self) -> float | None:
-        """The averaged weights' mean IC over the validation days and the horizons."""
-        days = self.fold.valid
-        scores = score_days(self.average, self.panel, days, self.settings)
-        returns = self.panel.returns[:, days.start : days.stop].cpu().numpy()
-        ics = np.array([daily_ic(*pair) for pair in zip(scores, returns, strict=False)])
-        return float(np.nanmean(ics)) if np.isfinite(ics).any() else None
+    def update(self, step: Step, lr: float) -> Tensor:
+        """Take one step, move the average after it, and return the loss."""
+        loss = step()
+        self.optimizer.step(loss, lr)
+        self.record.steps += 1
+        # The average forgets quickly at first, or a short fit would keep its initial weights.
+        decay = min(self.settings.ema, self.record.steps / (self.record.steps + 9))
+        get_ema_multi_avg_fn(decay)(self._averaged, self.optimizer.parameters, None)
+        return loss.detach()
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors that, with ``record``, let :meth:`restore` go on from here."""
@@ -116,28 +122,18 @@ class Fit:
         self.optimizer.restore(tensors)
         self.record = record
 
-    def _train(
-        self, days: range, phase: str, deadline: float, on_step: Callable[[float], None]
-    ) -> float:
-        model, settings, record = self.model.train(), self.settings, self.record
-        rng = self._seed(1 + len(record.epochs))
-        steps = plan_epoch(self.panel, days, settings, getattr(model, "streaming", False), rng)
-        if not steps:
-            raise UserError("Too few stocks: no training day has two with 60 bars behind them.")
+    def _train(self, phase: str, deadline: float, on_step: Callable[[float], None]) -> float:
+        settings, record = self.settings, self.record
+        self.model.train()
+        steps = self.steps(phase, self._seed(1 + len(record.epochs)))
         started, losses, lr = time.perf_counter(), [], self._lr(phase)
-        for stream, block in steps:
-            data = stream.sample(model, block, training=True)
-            if phase == "pretrain":
-                loss = model.pretraining_loss(data)
-            else:
-                loss = model_loss(model, stream.advance(model, data), data, settings)
-            self.optimizer.step(loss, lr)
-            record.steps += 1
-            self._update_average()
-            losses.append(loss.detach())
+        for step in steps:
+            losses.append(self.update(step, lr))
             on_step(len(losses) / len(steps))
             if time.perf_counter() > deadline:
                 break
+        for kept, new in zip(self.average.buffers(), self.model.buffers(), strict=True):
+            kept.copy_(new)
         # Reading a loss waits for the device, so it is done once an epoch.
         mean = torch.stack(losses).mean().item()
         record.step_seconds += time.perf_counter() - started
@@ -152,16 +148,6 @@ class Fit:
         """A refit goes on at the rate that would have followed the best epoch."""
         age = self.record.count("train") - (self.record.stale_epochs if phase == "refit" else 0)
         return self.settings.lr * self.settings.lr_decay**age
-
-    def _update_average(self) -> None:
-        # The average forgets quickly at first, or a short fit would keep its initial weights.
-        decay = min(self.settings.ema, self.record.steps / (self.record.steps + 9))
-        with torch.no_grad():
-            torch._foreach_lerp_(
-                list(self.average.parameters()), self.optimizer.parameters, 1 - decay
-            )
-            for kept, new in zip(self.average.buffers(), self.model.buffers(), strict=True):
-                kept.copy_(new)
 
     def _deadline(self, phase: str) -> float:
         """The fit's seconds at which a phase must end, leaving time for those after it."""

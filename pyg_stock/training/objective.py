@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pyg_stock.data.graph import Sample
 from pyg_stock.inference.settings import Settings
-from pyg_stock.models import Forecast
+from pyg_stock.models.contract import Contract, Forecast
 from pyg_stock.nn.functional import center
 
 INDUSTRY_DISCOUNT, INDUSTRY_SHRINK = 0.7, 10
@@ -18,7 +18,7 @@ INDUSTRY_DISCOUNT, INDUSTRY_SHRINK = 0.7, 10
 def model_loss(model: nn.Module, forecast: Forecast, data: Sample, settings: Settings) -> Tensor:
     """What a step minimises: the model's own ``loss`` if it has one, or else the task's."""
     criterion = partial(task_loss, data=data, settings=settings)
-    own = getattr(model, "loss", None)
+    own = Contract.of(model).loss
     return own(forecast, data, criterion) if own else criterion(forecast.output)
 
 

@@ -1,6 +1,7 @@
 """From a market and settings to the folds and the panel that a run trains on."""
 
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +9,14 @@ import torch
 
 from pyg_stock.data import Market, Memberships, correlation_groups
 from pyg_stock.data.graph import Panel
-from pyg_stock.data.graph.compute import USER_PREFIX, available_features
+from pyg_stock.data.graph.compute import FEATURE_VERSION, USER_PREFIX, available_features
 from pyg_stock.data.market import MIN_BARS
 from pyg_stock.data.splits import Fold, default_split, period_rows, walk_forward
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.inference.manifest import Manifest
 from pyg_stock.inference.scoring import count_nodes, days_ahead
 from pyg_stock.inference.settings import NO_TEST, Settings, build_model
+from pyg_stock.training.relations import choose_relations, wanted_relations
 
 MIN_STOCKS = 5
 
@@ -32,10 +35,20 @@ class Plan:
     groups: Memberships | None
 
 
-def plan_run(market: Market, settings: Settings, folds: list[Fold] | None = None) -> Plan:
-    """Compute the panel for ``folds``, which are by default those of :func:`plan_folds`."""
+def plan_run(
+    market: Market,
+    settings: Settings,
+    folds: list[Fold] | None = None,
+    like: Manifest | None = None,
+) -> Plan:
+    """Compute the panel for ``folds``, which are by default those of :func:`plan_folds`.
+
+    Args:
+        like: An earlier run whose models are to go on, and so need the inputs that they had.
+    """
     folds = folds or plan_folds(market, settings)
-    for note in market.notes:
+    relations, notes = choose_relations(market, settings, folds[0].train)
+    for note in (*market.notes, *(() if like else notes)):
         warnings.warn(note, DataWarning, stacklevel=2)
     groups = _stand_in_groups(market, settings, folds[0].train)
     panel = Panel.from_market(
@@ -45,16 +58,30 @@ def plan_run(market: Market, settings: Settings, folds: list[Fold] | None = None
         lag=settings.lag,
         price=settings.price,
         universe=settings.universe,
+        features=like.features if like else None,
+        relations=like.relations if like else relations,
+        known_by=[row for fold in folds for row in fold.known_by],
+        feature_version=like.feature_version if like else FEATURE_VERSION,
     )
     _warn_of_constants(panel, folds[0].train)
     return Plan(panel, folds, groups)
+
+
+def panel_key(market: Market, settings: Settings, folds: list[Fold]) -> Hashable:
+    """All that :func:`plan_run` goes by. Runs that agree in it can share a plan."""
+    return (
+        *(settings.features, settings.horizons, settings.lag, settings.price),
+        *(settings.universe, settings.industries, *(fold.known_by for fold in folds)),
+        choose_relations(market, settings, folds[0].train)[0],
+        folds[0].train if market.industries is None else None,
+    )
 
 
 def plan_folds(market: Market, settings: Settings) -> list[Fold]:
     """The purged folds, each of whose periods has enough stocks to rank."""
     features = available_features(market, settings.features)
     with torch.random.fork_rng([]):
-        model = build_model(settings, features, market.shape[1])
+        model = build_model(settings, features, market.shape[1], wanted_relations(market, settings))
     folds = _split(market, settings, days_ahead(model, settings))
     nodes = count_nodes(market, settings)
     for fold in folds:

@@ -40,7 +40,8 @@ def assert_scores_again(run, market):
         groups = Memberships.from_frame(run.groups, "industry", market.symbols)
         market = replace(market, industries=groups)
     train, test = (period_rows(market.dates, ":".join(run.folds[0][k])) for k in ("train", "test"))
-    panel = Panel.from_market(market, run.settings.features, features=run.features)
+    inputs = {"features": run.features, "feature_version": run.manifest.feature_version}
+    panel = Panel.from_market(market, run.settings.features, **inputs)
     panel = panel.trained_on(run.symbols(0), train.start)
     scores = np.mean([score_days(m, panel, test, run.settings)[0] for m in run.models(0)], axis=0)
     np.testing.assert_allclose(run.scores["score_1"], scores[~np.isnan(scores)], atol=1e-4)

@@ -10,6 +10,7 @@ from pyg_stock.datasets import simulate
 from pyg_stock.evaluation import daily_ic, mean_error
 from pyg_stock.inference.scoring import score_days
 from pyg_stock.inference.settings import resolve_settings
+from pyg_stock.models import FactorGCL
 from pyg_stock.training.epochs import plan_epoch
 from pyg_stock.training.plan import plan_run
 from pyg_stock.training.start import start_fit
@@ -41,10 +42,12 @@ def test_an_epoch_visits_every_stock_day_once_and_streams_in_order(market):
     panel, days = Panel.from_market(market), range(70, 390)
     settings = resolve_settings(stocks_per_step=15)
     seen, reached = Counter(), {}
-    for stream, block in plan_epoch(panel, days, settings, True, np.random.default_rng(0)):
+    for stream, block in plan_epoch(
+        FactorGCL(1, 1), panel, days, settings, np.random.default_rng(0)
+    ):
         assert reached.get(id(stream), block.start) == block.start
         reached[id(stream)] = block.stop
-        seen.update((day, stock) for day in block for stock in stream.stocks)
+        seen.update((day, stock) for day in block for stock in stream.selection.stocks)
     assert set(seen.values()) == {1}
     assert {(day, stock) for day, stock in panel.mask.nonzero().tolist() if day in days} <= set(
         seen

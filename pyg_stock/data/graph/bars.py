@@ -7,13 +7,15 @@ import numpy as np
 from pyg_stock.data.rolling import Rolling, shifted
 
 TINY = 1e-6
+FARTHEST = 1e3
+"""No real price is this many times another of the same bar, or the close before it."""
 
 
 class Bars:
     """Lazily computed ``[days, stocks]`` series. Daily ones are zero where there is no bar.
 
     Args:
-        quoted: The bar fields as quoted, NaN where missing.
+        quoted: The prices as quoted, NaN where missing, and the traded ``value``.
         price: The last known adjusted close; NaN before a stock's first bar.
         market_return: ``[days, 1]``, the equal-weighted log return of the universe.
     """
@@ -78,7 +80,7 @@ class Bars:
 
     def _over_close(self, name: str) -> np.ndarray:
         ratio = self.quoted[name] / self.quoted["close"]
-        return np.log(np.where(ratio > 0, ratio, 1))
+        return np.log(np.where((ratio > 1 / FARTHEST) & (ratio < FARTHEST), ratio, 1))
 
     @cached_property
     def ret(self) -> np.ndarray:
@@ -118,10 +120,10 @@ class Bars:
         """Closed at its high after a rise of 9.5% or more, as at a price limit."""
         return ((self.high == 0) & (self.ret > 0.0907)).astype(np.float32)
 
-    @cached_property
+    @property
     def value(self) -> np.ndarray:
         """Money traded, which a split leaves as it is."""
-        return np.fmax(self.quoted["volume"] * self.quoted["close"], 0)
+        return self.quoted["value"]
 
     @cached_property
     def shares(self) -> np.ndarray:

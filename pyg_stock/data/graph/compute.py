@@ -9,26 +9,44 @@ from torch import Tensor
 
 from pyg_stock.data.graph.bars import Bars
 from pyg_stock.data.graph.features import FEATURE_SETS, LOOKBACK, FeatureSet
+from pyg_stock.data.graph.scaling import CLIP, standardize, standardize_over_time
 from pyg_stock.data.limits import require_memory
-from pyg_stock.data.market import Market, forward_fill
+from pyg_stock.data.market import PRICE_FIELDS, Market, forward_fill
 from pyg_stock.errors import UserError
 
-CLIP = 5.0
-USER_PREFIX = "user:"
+FEATURE_VERSION = 2
+"""A run records the definitions that it was trained with, and is always scored with them.
+
+Version 1 takes volume times the close for the traded value, and keeps outliers in its statistics.
+"""
+USER_PREFIX, MARKET_PREFIX = "user:", "market:"
+_TOLERANCE = 0.1
+"""Our own features are tame on most days, so only the others are searched for outliers."""
+_ABSURD = 1e4
+"""No stock trades this many times the value of all the others together."""
 _CELLS_A_PIECE = 1 << 17
 
 
 def available_features(market: Market, feature_set: FeatureSet) -> tuple[str, ...]:
     """The features of the set that the market has the fields for, then the user's own columns."""
     features = FEATURE_SETS[feature_set]
-    names = [name for name in features if set(features[name].needs) <= set(market.bars)]
-    return (*names, *(USER_PREFIX + name for name in sorted(market.features)))
+    fields = {"value" if name in ("volume", "amount") else name for name in market.bars}
+    return (
+        *(name for name in features if set(features[name].needs) <= fields),
+        *(USER_PREFIX + name for name in sorted(market.features)),
+        *(MARKET_PREFIX + name for name in sorted(market.market_features)),
+    )
 
 
 def compute_features(
-    market: Market, feature_set: FeatureSet, names: Sequence[str], peers: np.ndarray, first: int = 0
+    market: Market,
+    feature_set: FeatureSet,
+    names: Sequence[str],
+    peers: np.ndarray,
+    first: int = 0,
+    version: int = FEATURE_VERSION,
 ) -> Tensor:
-    """``[features, days, stocks]`` from row ``first`` on; zero where there is no bar.
+    """``[features, days, stocks]`` from row ``first`` on; finite, and zero where there is no bar.
 
     Scaled and clipped features are stored in half precision, which halves the largest array that
     training holds and is far finer than their noise.
@@ -36,7 +54,8 @@ def compute_features(
     Args:
         peers: ``[days, stocks]``, the stocks that make each day's statistics.
     """
-    if missing := [name for name in names if name not in available_features(market, feature_set)]:
+    available = available_features(market, feature_set)
+    if missing := [name for name in names if name not in available]:
         raise UserError(
             f"{market.name} lacks the columns for the features {', '.join(missing[:5])}, which "
             "the model was trained with. Give it the same columns as in training."
@@ -50,8 +69,13 @@ def compute_features(
     start = max(first - LOOKBACK, 0)
     price = forward_fill(market.adjusted())[start:]
     market_return = _mean_return(price, peers[start:])
-    fields = {name: values[start:] for name, values in market.bars.items()}
+    fields = _fields(market.between(market.dates[start]), peers[start:], version)
+    market_wide = {
+        MARKET_PREFIX + name: standardize_over_time(values, LOOKBACK)[first:, None]
+        for name, values in market.market_features.items()
+    }
 
+    @np.errstate(all="ignore")
     def fill_stocks(columns: slice) -> None:
         listed = int(np.isnan(price[:, columns]).all(axis=1).argmin())
         piece = np.s_[listed:, columns]
@@ -66,17 +90,25 @@ def compute_features(
                 values = values * bars.weight
             if isinstance(feature.unit, int | float):
                 np.clip(values / feature.unit, -CLIP, CLIP, out=values)
-            channel[max(skipped, 0) :, columns] = torch.from_numpy(values[max(-skipped, 0) :])
+            block = torch.from_numpy(values[max(-skipped, 0) :])
+            if feature.unit != "day":
+                block = block.nan_to_num(0, 0, 0)
+            channel[max(skipped, 0) :, columns] = block
 
     def standardize_days(rows: slice) -> None:
         observed, among = market.mask[first:][rows], peers[first:][rows]
         for channel, (name, feature) in zip(out, features.items(), strict=True):
-            if feature is None:
-                values = market.features[name.removeprefix(USER_PREFIX)][first:][rows]
-                channel[rows] = torch.from_numpy(standardize_sparse(values, observed, among))
+            if name in market_wide:
+                values = market_wide[name][rows]
+            elif feature is None:
+                column = market.features[name.removeprefix(USER_PREFIX)][first:][rows]
+                values = standardize_column(column, among, version)
             elif feature.unit == "day":
-                values = standardize(channel[rows].float().numpy(), among)
-                channel[rows] = torch.from_numpy(values * observed)
+                tolerance = 1 if version == 1 else _TOLERANCE
+                values = standardize(channel[rows].float().numpy(), among, tolerance=tolerance)
+            else:
+                continue
+            channel[rows] = torch.from_numpy(values * observed)
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         list(pool.map(fill_stocks, _pieces(shape[2], len(price))))
@@ -84,25 +116,35 @@ def compute_features(
     return out
 
 
-def standardize(values: np.ndarray, among: np.ndarray, clip: float = CLIP) -> np.ndarray:
-    """Finite ``[days, stocks]`` as z-scores of each day's stocks ``among``, clipped."""
-    # Sums in double precision keep the result from depending on the order or number of columns.
-    count = np.maximum(np.count_nonzero(among, axis=1, keepdims=True), 1)
-    mean = (values * among).sum(axis=1, keepdims=True, dtype=np.float64) / count
-    centred = values - mean.astype(values.dtype)
-    variance = np.square(centred * among).sum(axis=1, keepdims=True, dtype=np.float64) / count
-    varies = variance > 1e-12 * mean**2
-    centred *= (varies / np.sqrt(np.where(varies, variance, 1))).astype(values.dtype)
-    return np.clip(centred, -clip, clip, out=centred)
+def standardize_column(values: np.ndarray, among: np.ndarray, version: int) -> np.ndarray:
+    """A user's column of any scale as each day's z-scores; a missing value becomes the mean."""
+    tolerance = 1 if version == 1 else 0
+    return standardize(values.astype(np.float64), among, tolerance=tolerance).astype(np.float32)
 
 
-def standardize_sparse(values: np.ndarray, observed: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """:func:`standardize` for a user's column of any scale; a missing value becomes the mean."""
-    known = np.isfinite(values) & observed
-    scores = standardize(np.where(known, values, 0).astype(np.float64), among & known)
-    return (scores * known).astype(np.float32)
+@np.errstate(all="ignore")
+def _fields(market: Market, peers: np.ndarray, version: int) -> dict[str, np.ndarray]:
+    """The quoted prices, and the traded ``value`` at the close; zero where it is unknown."""
+    fields = {name: values for name, values in market.bars.items() if name in PRICE_FIELDS}
+    if version == 1 and market.volume is not None:
+        value = market.volume * market.close
+    elif (traded := market.traded_value) is not None:
+        value = traded * (market.close / market.quoted(market.default_price))
+    else:
+        return fields
+    np.fmax(value, 0, out=value)
+    # A day's absurd value gives way to the stock's value of the day before.
+    day, stock = np.arange(len(value)), value.argmax(axis=1)
+    top, value[day, stock] = value[day, stock], 0
+    others = (value * peers).sum(axis=1, dtype=np.float64)
+    absurd = (top > _ABSURD * others) & (others > 0)
+    value[day, stock] = np.where(absurd, 0, top)
+    day, stock = day[1:][absurd[1:]], stock[1:][absurd[1:]]
+    value[day, stock] = value[day - 1, stock]
+    return fields | {"value": value}
 
 
+@np.errstate(all="ignore")
 def _mean_return(price: np.ndarray, peers: np.ndarray) -> np.ndarray:
     returns = np.zeros_like(price)
     np.log(np.divide(price[1:], price[:-1], out=returns[1:]), out=returns[1:])

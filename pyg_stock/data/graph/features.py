@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from pyg_stock.data.graph.bars import TINY, Bars
+from pyg_stock.data.graph.bars import FARTHEST, TINY, Bars
 from pyg_stock.data.rolling import shifted
 
 LOOKBACK = 240
@@ -22,7 +22,8 @@ class Feature:
         compute: Its values for some stocks.
         unit: What the values are divided by, to be of about unit size before they are clipped at
             ±5. ``"day"`` standardises them across each day's stocks; None leaves them as they are.
-        needs: The bar fields that it needs beside the close. A market without them goes without it.
+        needs: The prices that it needs beside the close, or the traded ``value``. A market without
+            them goes without it.
     """
 
     compute: Callable[[Bars], np.ndarray]
@@ -30,7 +31,7 @@ class Feature:
     needs: tuple[str, ...] = ()
 
 
-_OPEN, _RANGE, _VWAP, _VOLUME = ("open",), ("high", "low"), ("vwap",), ("volume",)
+_OPEN, _RANGE, _VWAP, _VOLUME = ("open",), ("high", "low"), ("vwap",), ("value",)
 
 _BASIC = {
     "return": Feature(lambda b: b.ret, 0.03),
@@ -109,7 +110,10 @@ _WINDOW = {
 
 
 def _average(window: int) -> Feature:
-    return Feature(lambda b: b.average_price(window) / shifted(b.price, 1) - 1, None)
+    def compute(bars: Bars) -> np.ndarray:
+        return np.minimum(bars.average_price(window) / shifted(bars.price, 1), FARTHEST) - 1
+
+    return Feature(compute, None)
 
 
 # MSTNN as published: the close and its means, over the previous close.

@@ -18,7 +18,7 @@ from pyg_stock.models.baselines.blocks import (
     Recipes,
     Recurrent,
 )
-from pyg_stock.models.forecast import Criterion, Forecast
+from pyg_stock.models.contract import Criterion, Forecast
 
 
 class AdvLSTM(Baseline):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pyg_stock.data.graph import Sample
 from pyg_stock.models.baselines.blocks import Baseline, Block, Encoder, Nodes, Recipes, Recurrent
-from pyg_stock.models.forecast import Criterion, Forecast
+from pyg_stock.models.contract import Criterion, Forecast
 
 FLOOR = 1e-6
 Gaussian = tuple[Tensor, Tensor]

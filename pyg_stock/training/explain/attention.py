@@ -5,8 +5,8 @@ import pandas as pd
 import torch
 
 from pyg_stock.inference.predictor import FoldScorer
+from pyg_stock.training.explain.factors import Tables
 
-Tables = dict[str, pd.DataFrame]
 _SHOWN = 10
 
 
@@ -24,8 +24,8 @@ def attention_tables(scorer: FoldScorer) -> tuple[Tables, Tables]:
             size = pairs.new_zeros(data.num_days, data["factor"].num_nodes)
             size.index_add_(1, industry, pairs)
             by_lag = forecast.details["attention"].mean(dim=2).flip(-1)
-            totals.append(torch.where(size[..., None] > 0, by_lag, 0).sum(dim=0).numpy())
-            members.append(size.numpy())
+            totals.append(torch.where(size[..., None] > 0, by_lag, 0).sum(dim=0).cpu().numpy())
+            members.append(size.cpu().numpy())
     sizes = np.concatenate(members)
     days = np.count_nonzero(sizes, axis=0)
     if not (present := days > 0).any():

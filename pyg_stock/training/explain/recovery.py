@@ -14,7 +14,7 @@ from pyg_stock.inference.predictor import Predictor
 from pyg_stock.inference.run import Fitted
 from pyg_stock.inference.settings import build_model
 from pyg_stock.models import FactorGCL
-from pyg_stock.training.explain.factors import read_details
+from pyg_stock.training.explain.parts import read_details
 from pyg_stock.training.explain.run import DEFAULT_DAYS
 
 SHUFFLES, LEVEL = 100, 0.95
@@ -48,7 +48,7 @@ def hidden_recovery(run: Fitted, simulation: Simulation) -> pd.DataFrame:
     scorer = predictor.scorer(*predictor.last_tested(DEFAULT_DAYS))
     with torch.random.fork_rng([]):
         torch.manual_seed(run.settings.seed)
-        untrained = build_model(run.settings, run.features, len(run.symbols()))
+        untrained = build_model(run.settings, run.features, len(run.symbols()), run.relations)
     if not isinstance(untrained, FactorGCL) or untrained.hidden is None:
         raise UserError("Only FactorGCL with its hidden stage has hidden factors to compare.")
     always = scorer.mask.all(axis=0)

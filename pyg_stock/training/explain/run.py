@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from torch import nn
 
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
@@ -14,7 +15,7 @@ from pyg_stock.inference.run import Fitted
 from pyg_stock.models import MSTNN, FactorGCL
 from pyg_stock.outputs import OutputFolder
 from pyg_stock.training.explain.attention import attention_tables
-from pyg_stock.training.explain.factors import factor_tables
+from pyg_stock.training.explain.parts import part_tables
 
 DEFAULT_DAYS, SUMMARY_DAYS = 250, 60
 FILES = (
@@ -31,7 +32,7 @@ class Explanation:
     Attributes:
         tables: By file name. FactorGCL has ``parts``, ``part_shares``, ``factors``,
             ``hidden_exposures``, ``factor_returns``, ``top_stocks`` and ``industry_mix``. MSTNN
-            has ``attention``.
+            has ``attention``, and with relations ``parts`` and ``part_shares``.
         summary: A few small tables by title, to read or to put in a report.
         simulated: Whether the market is made up.
     """
@@ -101,11 +102,12 @@ def explanation_summary(run: Fitted, market: Market) -> dict[str, pd.DataFrame]:
 
 def _explain(predictor: Predictor, fold: int, rows: range, score: str | None) -> Explanation:
     scorer = predictor.scorer(fold, rows)
-    if isinstance(scorer.models[0], MSTNN):
-        tables, summary = attention_tables(scorer)
-    else:
+    model = scorer.models[0]
+    tables, summary = attention_tables(scorer) if _attends_over_time(model) else ({}, {})
+    if isinstance(model, FactorGCL) or model.relations:
         horizon = int(requested_score(scorer.settings, score).removeprefix("score_"))
-        tables, summary = factor_tables(scorer, scorer.settings.horizons.index(horizon))
+        parts, shares = part_tables(scorer, scorer.settings.horizons.index(horizon))
+        tables, summary = parts | tables, shares | summary
     period = f"{scorer.dates[0]:%Y-%m-%d} to {scorer.dates[-1]:%Y-%m-%d}"
     summary = {f"{title}, {period}": table for title, table in summary.items()}
     return Explanation(tables, summary, predictor.market.simulated)
@@ -117,6 +119,10 @@ def _unexplainable(predictor: Predictor) -> str | None:
         return (
             f"Only factorgcl and mstnn can be explained; this run is of {predictor.settings.model}."
         )
-    if isinstance(model, MSTNN) and not (len(model.than) and model.reach):
+    if isinstance(model, MSTNN) and not (_attends_over_time(model) or model.relations):
         return "This MSTNN was trained without temporal attention, so there is none to show."
     return None
+
+
+def _attends_over_time(model: nn.Module) -> bool:
+    return isinstance(model, MSTNN) and bool(len(model.than) and model.reach)

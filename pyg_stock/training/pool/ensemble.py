@@ -13,7 +13,7 @@ from pyg_stock.inference.run import Fitted, Key, load_run
 from pyg_stock.inference.settings import Settings
 from pyg_stock.inference.snapshots import Snapshot
 from pyg_stock.training.folder import RunFolder
-from pyg_stock.training.plan import Plan, plan_folds
+from pyg_stock.training.plan import Plan, panel_key, plan_folds
 from pyg_stock.training.pool.jobs import Done, Epoch, Job
 
 _KEYS = ["date", "symbol"]
@@ -32,11 +32,7 @@ class Ensemble:
         self.settings, self.folder = settings, folder
         self.folds = plan_folds(market, settings)
         self.keys = [(f, m) for f in range(len(self.folds)) for m in range(settings.members)]
-        self.panel_key = (
-            *(settings.features, settings.horizons, settings.lag, settings.price),
-            *(settings.universe, settings.industries),
-            self.folds[0].train if market.industries is None else None,
-        )
+        self.panel_key = panel_key(market, settings, self.folds)
         self.seconds = math.inf
         self._checkpoints: dict[Key, Snapshot] = {}
         self._weights: dict[Key, Snapshot] = {}
@@ -70,6 +66,8 @@ class Ensemble:
             stand_in_groups=self.groups is not None,
             folds=[fold.describe(panel.dates) for fold in self.folds],
             features=panel.features,
+            feature_version=panel.feature_version,
+            relations=tuple(panel.relations),
             market=stamp,
             symbols=[tuple(panel.symbols[panel.stocks(fold.train)]) for fold in self.folds],
         )

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.graph.features import FEATURE_SETS, LOOKBACK
+from pyg_stock.data.market import PRICE_FIELDS
 from pyg_stock.data.rolling import Rolling
 from pyg_stock.errors import UserError
 
@@ -111,3 +112,65 @@ def test_dirty_bars_give_finite_features(market):
     )
     for feature_set in FEATURE_SETS:
         assert Panel.from_market(dirty, feature_set).x.isfinite().all()
+
+
+def others_move(market, field, value, feature_set="daily"):
+    """How far the other stocks' features move when one cell of one stock is ``value``."""
+    market = replace(market, features={"own": np.log(market.volume)})
+    clean = Panel.from_market(market, feature_set).x
+    values = (market.features[field] if field == "own" else getattr(market, field)).copy()
+    values[300, np.flatnonzero(market.seasoned[300])[0]] = value
+    dirty = replace(
+        market, **({"features": {field: values}} if field == "own" else {field: values})
+    )
+    spoilt = Panel.from_market(dirty, feature_set).x
+    assert spoilt.isfinite().all()
+    others = np.arange(40) != np.flatnonzero(market.seasoned[300])[0]
+    return (spoilt - clean)[:, 300:, others].float().abs()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [1e15, 1.7e38])
+@pytest.mark.parametrize("field", ["volume", "own", "high", "vwap"])
+def test_one_absurd_value_spoils_no_other_stock(market, field, value):
+    # One stock of 40 is a fortieth of each day's statistics in any case.
+    assert others_move(market, field, value).mean(dim=2).max() < 0.2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("feature_set", FEATURE_SETS)
+@pytest.mark.parametrize("value", [1e-38, 3e37])
+def test_one_absurd_close_leaves_every_feature_finite(market, feature_set, value):
+    assert others_move(market, "close", value, feature_set).mean() < 0.05
+
+
+def test_traded_value_is_the_amount_and_holds_no_later_split(market):
+    """Prices adjusted for a split to come, beside the volumes of the time."""
+    stated = replace(market, amount=market.traded_value)
+    later = np.where(np.arange(40) % 2, 1, 8).astype(np.float32)
+    prices = {k: v / later for k, v in market.bars.items() if k in PRICE_FIELDS}
+    adjusted = replace(stated, **prices)
+    expected = Panel.from_market(stated).x
+    torch.testing.assert_close(Panel.from_market(adjusted).x, expected, atol=0.02, rtol=0)
+    assert torch.equal(Panel.from_market(replace(stated, volume=None)).x, expected)
+    first = [Panel.from_market(each, feature_version=1).x for each in (market, stated, adjusted)]
+    assert torch.equal(first[0], first[1])
+    assert (first[2] - first[1]).abs().max() > 1
+
+
+def test_a_market_wide_feature_reaches_every_stock_scaled_by_its_past(market):
+    rate = pd.Series(np.random.default_rng(0).standard_normal(400).cumsum(), dtype="float32")
+    wide = replace(market, market_features={"rate": rate.to_numpy()})
+    panel = Panel.from_market(wide)
+    past = rate.rolling(LOOKBACK, min_periods=1)
+    expected = ((rate - past.mean()) / past.std(ddof=0)).to_numpy()[:, None] * market.mask
+    assert panel.features[-1] == "market:rate"
+    np.testing.assert_allclose(panel.x[-1, 10:], expected[10:], atol=5e-3)
+    assert torch.equal(Panel.from_market(wide.until(market.dates[99])).x[-1], panel.x[-1, :100])
+    assert torch.equal(Panel.from_market(wide, first=300).x[-1], panel.x[-1, 300:])
+
+
+def test_what_is_no_stock_is_no_node_and_no_part_of_any_statistic(market):
+    panel = Panel.from_market(replace(market, non_stocks=frozenset(market.symbols[:3])))
+    assert list(panel.symbols) == list(market.symbols[3:])
+    assert torch.equal(panel.x, Panel.from_market(market.select(np.arange(3, 40))).x)

@@ -7,16 +7,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric.loader import DataLoader
 
 from pyg_stock.data import Memberships, forward_returns
-from pyg_stock.data.graph import EXPOSED_TO, Panel
-
-
-def dense(data):
-    """``[days, stocks, factors]`` exposures."""
-    stock, factor = data[EXPOSED_TO].hyperedge_index
-    out = torch.zeros(*data["stock"].mask.shape, data["factor"].num_nodes)
-    for day, exposure in zip(out, data[EXPOSED_TO].exposure, strict=True):
-        day.index_put_((stock, factor), exposure, accumulate=True)
-    return out
+from pyg_stock.data.graph import Panel
+from tests.data.graph.linked import dense
 
 
 def test_memberships_change_inside_a_block_and_never_count_twice(market):

@@ -9,7 +9,7 @@ from pyg_stock.models.baselines.blocks.attention import (
     pair_attention,
     weighted_sum,
 )
-from pyg_stock.models.baselines.blocks.base import Baseline, Dropout, Encoder, Recipes
+from pyg_stock.models.baselines.blocks.base import Baseline, Dropout, Encoder
 from pyg_stock.models.baselines.blocks.block import Block, Memory, has_levels
 from pyg_stock.models.baselines.blocks.hypergraph import Hypergraph, HypergraphAttention
 from pyg_stock.models.baselines.blocks.nodes import DailyBatchNorm, Nodes
@@ -17,6 +17,7 @@ from pyg_stock.models.baselines.blocks.peers import correlated_peers, nearest, r
 from pyg_stock.models.baselines.blocks.ranking import RankingBaseline
 from pyg_stock.models.baselines.blocks.recurrent import Cell, Recurrent, scan
 from pyg_stock.models.baselines.blocks.slots import Slots
+from pyg_stock.models.contract import Recipes
 
 __all__ = [
     "AdditivePool",

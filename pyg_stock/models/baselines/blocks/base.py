@@ -1,7 +1,7 @@
 """What every baseline does around its own mechanism."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -9,11 +9,10 @@ from torch import Tensor, nn
 from pyg_stock.data.graph import Sample
 from pyg_stock.errors import UserError
 from pyg_stock.models.baselines.blocks.block import Block, has_levels
-from pyg_stock.models.forecast import Forecast
+from pyg_stock.models.contract import Forecast
 
 Encoder = Literal["streaming", "window"]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
-Recipes = dict[str, dict[str, Any]]
 
 
 class Baseline(nn.Module):

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from pyg_stock.data.graph import Sample
 from pyg_stock.models.baselines.blocks.base import Baseline
-from pyg_stock.models.forecast import Criterion, Forecast
+from pyg_stock.models.contract import Criterion, Forecast
 from pyg_stock.nn.functional import center, standardize
 
 PARTNERS = 32

@@ -1,0 +1,96 @@
+"""The loop put to forecasting: a model learns a panel's labels on one fold."""
+
+import math
+from functools import partial
+
+import numpy as np
+from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
+
+from pyg_stock.data.graph import Panel
+from pyg_stock.data.splits import Fold
+from pyg_stock.errors import UserError
+from pyg_stock.evaluation.metrics import daily_ic
+from pyg_stock.inference.scoring import score_days
+from pyg_stock.inference.settings import Settings, build_model
+from pyg_stock.inference.stream import BlockStream
+from pyg_stock.models.contract import Contract
+from pyg_stock.training.epochs import plan_epoch
+from pyg_stock.training.loop import Fit, Step
+from pyg_stock.training.objective import model_loss
+
+
+class ForecastFit(Fit):
+    """One member of one fold's ensemble, whose epochs are judged by their validation IC.
+
+    Attributes:
+        symbols: The stocks that it trains on, in the order of their slots.
+    """
+
+    def __init__(
+        self,
+        panel: Panel,
+        fold: Fold,
+        settings: Settings,
+        member: int = 0,
+        seconds: float = math.inf,
+    ) -> None:
+        self.fold = fold
+        self.symbols = tuple(panel.symbols[panel.stocks(fold.train)])
+        self.panel = panel.trained_on(self.symbols, fold.train.start)
+        super().__init__(settings, int(panel.nodes(fold.train).sum()), member, seconds)
+
+    def build_model(self) -> nn.Module:
+        panel, train = self.panel, self.fold.train
+        stocks = panel.stocks(train)
+        model = build_model(self.settings, panel.features, len(stocks), tuple(panel.relations))
+        contract = Contract.of(model.to(panel.x.device))
+        if self.settings.pretrain_epochs and not contract.pretraining_loss:
+            name = self.settings.model
+            raise UserError(f"{name} has no pretraining_loss. Set pretrain_epochs=0.")
+        if contract.prepare:
+            contract.prepare(panel.returns[0, train.start : train.stop][:, stocks])
+        if _unsized(model):
+            self._infer_sizes(model, train[-self.settings.days_per_step :])
+        return model
+
+    def days(self, phase: str) -> range:
+        """The days to learn from. A refit has the validation days too."""
+        fold = self.fold
+        return range(fold.train.start, fold.valid.stop) if phase == "refit" else fold.train
+
+    def steps(self, phase: str, rng: np.random.Generator) -> list[Step]:
+        blocks = plan_epoch(self.model, self.panel, self.days(phase), self.settings, rng)
+        if not blocks:
+            raise UserError("Too few stocks: no training day has two with 60 bars behind them.")
+        return [partial(self._loss, stream, days, phase) for stream, days in blocks]
+
+    def validate(self) -> float | None:
+        """The mean IC over the validation days and the horizons."""
+        days = self.fold.valid
+        scores = score_days(self.average, self.panel, days, self.settings)
+        returns = self.panel.on_cpu.returns[:, days.start : days.stop].numpy()
+        ics = np.array([daily_ic(*pair) for pair in zip(scores, returns, strict=False)])
+        return float(np.nanmean(ics)) if np.isfinite(ics).any() else None
+
+    def _loss(self, stream: BlockStream, days: range, phase: str) -> Tensor:
+        data = stream.sample(days, training=True, clip=self.settings.target_clip)
+        if phase == "pretrain" and stream.contract.pretraining_loss:
+            return stream.contract.pretraining_loss(data)
+        return model_loss(stream.model, stream.advance(data), data, self.settings)
+
+    def _infer_sizes(self, model: nn.Module, days: range) -> None:
+        """Show lazy layers one block, so that their weights exist before any is copied."""
+        for phase in ("train", "pretrain"):
+            stream = BlockStream(model.eval(), self.panel, self.panel.stocks(days), days)
+            self._loss(stream, days, phase)
+        if unused := _unsized(model):
+            raise UserError(
+                f"{self.settings.model} never uses its lazy weights {', '.join(unused[:3])}, so "
+                "their sizes are unknown. Give the sizes, or remove those layers."
+            )
+
+
+def _unsized(model: nn.Module) -> list[str]:
+    tensors = (*model.named_parameters(), *model.named_buffers())
+    return [name for name, tensor in tensors if is_lazy(tensor)]
