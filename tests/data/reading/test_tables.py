@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyg_stock.data import market_caveats, read_market, read_scores
+from pyg_stock.data import Form, market_caveats, read_market, read_scores, read_table
+from pyg_stock.data.reading.forms import WEIGHTS
 from pyg_stock.errors import UserError
 
 DATES = pd.bdate_range("2024-01-10", periods=6)
@@ -135,3 +136,72 @@ def test_bad_scores_are_refused():
         read_scores(SCORES.assign(score="high"))
     with pytest.raises(UserError, match="no symbol column"):
         read_scores(SCORES.drop(columns="symbol"))
+
+
+def test_a_dated_classification_ends_when_the_next_begins(write):
+    text = "股票代码,计入日期,行业代码\n600519,2001-05-08,11\n600519,2024-01-15,22\n858,2005-01-04,11\n"
+    groups = read_market(PRICES, industries=write(text)).industries
+    assert members(groups, "11") == [[1, 1, 1, 0, 0, 0], [1] * 6]
+    assert members(groups, "22") == [[0, 0, 0, 1, 1, 1], [0] * 6]
+
+
+@pytest.mark.parametrize("cell", ["{},{}", "{}; {}", "['{}', '{}']"])
+def test_a_cell_may_list_the_members(write, cell):
+    text = f'date,tickers\n2024-01-11,"{cell.format("600519", "000858")}"\n2024-01-16,000858\n'
+    groups = read_market(PRICES, index_membership=write(text, "Mine.csv")).indices
+    assert members(groups, "Mine") == [[0, 1, 1, 1, 0, 0], [0, 1, 1, 1, 1, 1]]
+
+
+@pytest.mark.parametrize("padding", ["", ",,"])
+def test_a_quoted_notice_below_a_table_is_no_stray_quote(write, padding):
+    text = 'Ticker,Name,Sector\n600519,M,Drink\n\n"First line.\nFees, taxes, risks, more."'
+    assert read_market(PRICES, industries=write(f"{text}{padding}\n")).industries.names == (
+        "Drink",
+    )
+
+
+@pytest.mark.parametrize("name", ["rank", "Pred Rank", "排名"])
+def test_a_lone_rank_needs_its_direction(name):
+    ranks = SCORES.drop(columns="score").assign(**{name: [2, 1, 1]})
+    with pytest.raises(UserError, match=f"--column rank={name} if 1 is best"):
+        read_scores(ranks)
+    assert read_scores(ranks, columns={"rank": name})["score"].tolist() == [-2, -1, -1]
+    assert read_scores(ranks, columns={"score": name})["score"].tolist() == [2, 1, 1]
+    assert read_scores(ranks.assign(mine=7.0))["score"].tolist() == [7, 7, 7]
+
+
+@pytest.mark.parametrize("name", ["label", "LABEL0", "y", "fwd_ret_5d"])
+def test_a_lone_outcome_is_no_forecast(name):
+    with pytest.raises(UserError, match="names the outcome"):
+        read_scores(SCORES.rename(columns={"score": name}))
+    with pytest.raises(UserError, match="names the outcome"):
+        read_scores(QLIB["score"].rename(name))
+
+
+def test_infinite_scores_and_the_in_sample_mark_are_kept(write):
+    frame = SCORES.assign(score=[np.inf, -1e39, -np.inf], in_sample=[True, False, None])
+    for source in (frame, write(frame.to_csv(sep=";", decimal=","))):
+        scores = read_scores(source)
+        assert scores["score"].tolist() == [np.inf, -1e39, -np.inf]
+        assert scores["in_sample"].tolist() == [True, False, False]
+    assert scores.attrs["path"] == str(source)
+
+
+def test_weights_as_users_save_them(write):
+    expected = {"date": [DATES[0]] * 2, "symbol": ["AA", "BB"], "weight": [0.25, 0.75]}
+    for text, name in (
+        ("My book\nTicker;Date;Weight (%)\nBB;2024-01-10;75,0\nAA;2024-01-10;25,0\n", "w.csv"),
+        ("date,symbol,w\n2024-01-10,AA,25%\n2024-01-10,BB,75%\n", "w.csv"),
+        ("date,AA,BB\n2024-01-10,0.25,0.75\n", "w.csv"),
+        ("symbol,weight\nAA,0.25\nBB,0.75\nTotal,1\n", "book_2024-01-10.csv"),
+    ):
+        assert read_table(write(text, name), WEIGHTS).to_dict("list") == expected
+
+
+def test_a_table_may_have_other_keys_or_no_date():
+    form = Form("links", {"a": "left", "b": "right"}, {}, {"value": "value"}, needs=("a", "b"))
+    rows = pd.DataFrame({"Left": ["y", "x", "x"], "Right": "z", "Value": [2.0, 1.0, 1.0]})
+    assert read_table(rows, form).to_numpy().tolist() == [["x", "z", 1], ["y", "z", 2]]
+    assert len(read_table(rows, form, unique=False)) == 3
+    with pytest.raises(UserError, match="conflict"):
+        read_table(rows.assign(Value=[1, 2, 3]), form)
