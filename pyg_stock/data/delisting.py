@@ -41,9 +41,9 @@ class Delistings:
 def delistings(market: Market, recovery: float | None = None, wait: int = 250) -> Delistings:
     """Find the stocks that vanish, and what each pays.
 
-    A delisting return that the data states is paid the day after. Any other stock is settled once
-    it has not traded for ``wait`` days, or on the last day of the data if it has not traded for
-    ``MIN_SILENCE`` by then. Only ``resumes``, and that last day, depend on anything after ``day``.
+    A stock is settled once it has not traded for ``wait`` days, or on the last day of the data if
+    it has not traded for ``MIN_SILENCE`` by then. A delisting return that is stated by then is paid
+    on its date instead. Only ``resumes``, and that last day, depend on anything after ``day``.
 
     Args:
         recovery: The payout wherever none is stated: 1 is the best case, and 0 the worst. By
@@ -55,15 +55,15 @@ def delistings(market: Market, recovery: float | None = None, wait: int = 250) -
     day, stated = last + wait, np.full(len(stock), np.nan)
     at_end = (resumes == days) & (days - 1 - last >= MIN_SILENCE)
     day[at_end] = day[at_end].clip(max=days - 1)
-    if (told := market.delisting_returns) is not None:
+    if told := market.delisting_returns:
         # A return belongs to the silence that its date begins or falls in.
         rows = told.rows(market.dates)
         at = np.searchsorted(stock * (days + 1) + last, told.stock * (days + 1) + rows, "right") - 1
         fits = np.flatnonzero(at >= 0)
         fits = fits[(stock[at[fits]] == told.stock[fits]) & (rows[fits] < resumes[at[fits]])]
+        fits = fits[rows[fits] <= day[at[fits]]]
         at = at[fits]
-        due = np.maximum(rows[fits], last[at] + 1)
-        stated[at], day[at] = 1 + told.value[fits], due
+        stated[at], day[at] = 1 + told.value[fits], np.maximum(rows[fits], last[at] + 1)
     order = np.flatnonzero(day < resumes)
     order = order[day[order].argsort(kind="stable")]
     stock, last, day, resumes, stated = (a[order] for a in (stock, last, day, resumes, stated))

@@ -65,11 +65,16 @@ def exit_prices(
     days = market.shape[0]
     cuts = np.unique(np.minimum([*known_by, days - 1], days - 1))
     knows = cuts[cuts.searchsorted(np.arange(days))]
-    gone = delistings(market, recovery, wait=MIN_SILENCE)
-    for event in np.flatnonzero(gone.payout != 1):
-        rows = np.arange(gone.last[event] + 1, gone.resumes[event])
-        settled = (gone.day[event] <= knows[rows]) & (knows[rows] < gone.resumes[event])
-        marks[rows[settled], gone.stock[event]] *= gone.payout[event]
+    # A return that is stated late takes the place of the judgement that stood until then.
+    for wait in (MIN_SILENCE, days) if market.delisting_returns else (MIN_SILENCE,):
+        gone = delistings(market, recovery, wait)
+        closes = market.close[gone.last, gone.stock]
+        if market.adj_factor is not None:
+            closes *= market.adj_factor[gone.last, gone.stock]
+        for event in np.flatnonzero((gone.payout != 1) | (gone.kind == "stated")):
+            rows = np.arange(gone.last[event] + 1, gone.resumes[event])
+            settled = (gone.day[event] <= knows[rows]) & (knows[rows] < gone.resumes[event])
+            marks[rows[settled], gone.stock[event]] = closes[event] * gone.payout[event]
     return marks
 
 
