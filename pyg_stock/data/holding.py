@@ -36,7 +36,9 @@ def hold(
 
 
 def _usual_hold(known: np.ndarray, today: np.ndarray) -> int:
-    """The classes are far apart, so that more data leaves the earlier days' values as they are."""
+    """Judged by the feature's first year, in classes far apart, so that later days have no say."""
+    first = known.any(axis=1).argmax()
+    known = known[: today.searchsorted(today[first] + LONGEST_HOLD)]
     if 2 * np.count_nonzero(known[1:] & known[:-1]) >= np.count_nonzero(known[:-1]) > 0:
         return 0
     stock, row = np.nonzero(known.T)

@@ -1,6 +1,7 @@
 """The names of indices, and the members that their weights imply."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ _INDEX = {other: name for name, others in _SPELLINGS.items() for other in others
 
 def index_key(name: str) -> str:
     """What all spellings of an index share: ``CSI 300``, ``000300.SH`` and ``沪深300`` are one."""
-    key = re.sub(r"[\W_]", "", name.casefold()) or name
+    key = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name
     code = re.fullmatch(r"[a-z]{0,4}(\d{6})[a-z]{0,4}", key)
     return _INDEX.get(code[1] if code else key, key)
 

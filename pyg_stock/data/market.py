@@ -19,7 +19,7 @@ PRICE_FIELDS = ("open", "high", "low", "close", "vwap")
 BAR_FIELDS = (*PRICE_FIELDS, "volume", "amount", "adj_factor", "limit_up", "limit_down")
 MIN_BARS = 60
 """A stock is scored once it has this many bars, the day's own included."""
-_DATED_TABLES = ("industries", "indices", "shares", "delisting_returns")
+_DATED_TABLES = ("industries", "indices", "shares", "delisting_returns", "repairs")
 _NAMED_TABLES = ("index_weights", "relations")
 
 
@@ -45,6 +45,8 @@ class Market:
         index_weights: For each index, snapshots of its members' weights, as fractions.
         relations: Other links than industries, by name: groups, or pairs of stocks.
         delisting_returns: The return from a stock's last close to what its holders were paid.
+        repairs: The bars at which reading changed or guessed the adjustment factor, each with the
+            log of its step (0 where a missing factor was carried over). It is not saved.
         volume_unit: The shares in one unit of ``volume``: 100 where it counts lots.
         chinese: The symbols that the data shows to be Chinese, though they name no exchange.
         non_stocks: The symbols of indices, funds and the like, which are never bought.
@@ -78,6 +80,7 @@ class Market:
     index_weights: dict[str, Records] = field(default_factory=dict)
     relations: dict[str, Relation] = field(default_factory=dict)
     delisting_returns: Records | None = None
+    repairs: Records | None = None
     volume_unit: int = 1
     chinese: frozenset[str] = frozenset()
     non_stocks: frozenset[str] = frozenset()
@@ -245,7 +248,7 @@ class Market:
             for values in (groups.stock, groups.group, groups.start, groups.end):
                 digest.update(values.astype(np.int64).tobytes())
         first = digest.hexdigest()
-        rest = ("amount", "st", "market_features", *_DATED_TABLES[2:], *_NAMED_TABLES)
+        rest = ("amount", "st", "market_features", "shares", "delisting_returns", *_NAMED_TABLES)
         for piece in _pieces("", {name: getattr(self, name) for name in rest}):
             digest.update(piece)
         return first, digest.hexdigest()

@@ -48,6 +48,7 @@ def read_st(sources: Sources, market: Market, reader: Reader) -> np.ndarray:
     try:
         spans = _spans(sources, ST, market, reader, ending).assign(group="ST")
     except NoTableError:
+        reader.log.add("no_st", "masked", "The table of ST stocks is empty, so none counts as ST.")
         return np.zeros(market.shape, dtype=bool)
     spans = spans[spans["st"] != 0] if "st" in spans else spans
     if spans.empty:
