@@ -27,7 +27,7 @@ def correlation_groups(market: Market, rows: slice, num_groups: int | None = Non
     if num_groups is not None and num_groups < 1:
         raise UserError(f"Need at least one group, not {num_groups}.")
     returns = np.diff(np.log(market.adjusted()[rows]), axis=0)
-    stocks = np.flatnonzero(np.isfinite(returns).sum(axis=0) >= MIN_RETURNS)
+    stocks = np.flatnonzero(market.is_stock & (np.isfinite(returns).sum(axis=0) >= MIN_RETURNS))
     if len(stocks) < 2:
         raise UserError(
             f"{market.name} has under two stocks with {MIN_RETURNS} returns on the training days, "

@@ -27,7 +27,8 @@ from pyg_stock.data.reading.wide import stock_columns
 from pyg_stock.errors import UserError
 
 _OPEN_ENDED = {"", "nan", "nat", "na", "null", "none", "0", "present", "current", "now", "至今"}
-_YES, _NO = {"1", "true", "yes", "y", "是", "st"}, {"", "0", "false", "no", "n", "否", "nan"}
+_FLAGS = dict.fromkeys(("1", "true", "yes", "y", "是", "st"), 1)
+_FLAGS |= dict.fromkeys(("0", "false", "no", "n", "否", "", "nan"), 0)
 _TOTALS = {"Total", "total", "Sum", "合计", "总计"}
 
 
@@ -39,68 +40,76 @@ def read_cells(table: Table, form: Form, reader: Reader) -> pd.DataFrame:
     """
     found, stocks = _locate(table, form, reader)
     spare = _spare(table, found) if form.others and not stocks else []
-    known = [found[name] for name in form.numbers if name in found]
-    numbers = Numbers(table, [*known, *spare, *stocks.values()], reader.options.decimal)
+    names = {at: clean_text(table.header[at]) for at in spare}
+    names = {at: f"{n} (replaced)" if n in form.vocabulary else n for at, n in names.items()}
+    names |= {found.pop(name): name for name in form.numbers if name in found}
+    numbers = Numbers(table, [*sorted(names), *stocks.values()], reader.options.decimal)
     numbers.infinite = form.infinite
     read = {position: numbers.read(position) for position in numbers.witnesses}
-    cells: dict[str, Any] = {n: _labels(table, found[n]) for n in form.labels if n in found}
+    cells, keep = _keys(table, form, found, list(read.values()), reader)
 
-    if read and not form.lists:
-        keep = np.any([~np.isnan(values) | bad for values, bad in read.values()], axis=0)
-    else:
-        keep = np.all([labels.codes >= 0 for labels in cells.values()], axis=0)
-    for name in cells.keys() & {"symbol"}:  # A header that is repeated, or a line of totals.
-        keep &= cells[name] != table.header[found[name]]
-        last = np.flatnonzero(keep)[-1:]
-        keep[last] &= ~cells[name][last].isin(_TOTALS)
-    for name in (name for name in form.dates if name in found):
-        if name in form.needs:
-            filled = keep & np.any([~np.isnan(v) for v, _ in read.values()] or [keep], axis=0)
-            cells[name] = reader.days(table, found[name], filled)
-            keep = cells[name] != NO_DATE if form.others else keep & (cells[name] != NO_DATE)
-        else:
-            cells[name] = _open_dates(table, found[name], keep, reader)
-    if "date" in form.needs and "date" not in found:
-        cells["date"] = np.full(len(keep), date_in_name(str(table.path)), dtype=np.int32)
-    refuse_broken(table, keep)
-    for name in (name for name in form.labels if name in found):
-        refuse_blank_symbols(table, found[name], keep & (cells[name].codes < 0))
-    cells |= {name: _flags(table, found[name], keep) for name in form.flags if name in found}
-
-    names = {at: clean_text(table.header[at]) for at in spare} | {at: n for n, at in found.items()}
-    for position in (*sorted([*known, *spare]), *stocks.values()):
-        values, unreadable = read[position]
-        if position in spare and (keep & ~np.isnan(values)).sum() <= (keep & unreadable).sum():
-            continue
+    for position, (values, unreadable) in read.items():
+        name = names.get(position)
+        meant = form.wide and plain(table.header[position]).startswith(form.wide)
+        optional = name and form.others and not meant and name not in reader.options.columns
+        if optional and (keep & ~np.isnan(values)).sum() <= (keep & unreadable).sum():
+            continue  # A column of text, or an empty one.
         reader.accept(table, position, unreadable, keep)
-        if not stocks:
-            name = names[position]
-            name += " (replaced)" * (position in spare and name in form.vocabulary)
-            if name in cells:
-                raise UserError(f"{table.name} has two columns called {name!r}. Rename one.")
-            cells[name] = values if position in spare else _in_ones(table, position, values)
+        if name in cells:
+            raise UserError(f"{table.name} has two columns called {name!r}. Rename one.")
+        if name:
+            cells[name] = _in_ones(table, position, values) if name in form.numbers else values
             found[name] = position
     if not keep.any():
         raise NoTableError(
             f"{table.name} holds no {form.what}; its columns are: {table.listing()}."
         )
-
     reader.describe(table, "wide table of " * bool(stocks) + form.what, found)
+
     frame = pd.DataFrame(cells, table.rows, copy=False)
     frame = frame if keep.all() else frame[keep]
     if stocks:
         frame = _stack(frame, str(form.wide), {s: read[at][0][keep] for s, at in stocks.items()})
     for name in form.lists.keys() & found.keys():
         frame = _unlist(frame, name, form.lists[name])
-    if form.named_by_file and form.named_by_file not in found:
-        stem = (
-            re.sub(r"[-_ ]*\d{4}[-_]?\d\d[-_]?\d\d$", "", table.path.name) or table.path.parent.name
-        )
-        frame[form.named_by_file] = pd.Categorical(
-            [stem or form.named_by_file.upper()] * len(frame)
-        )
+    if (name := form.named_by_file) and name not in found:
+        stem = re.sub(r"[-_ ]*\d{4}[-_]?\d\d[-_]?\d\d$", "", table.path.name)
+        frame[name] = pd.Categorical([stem or table.path.parent.name or name.upper()] * len(frame))
     frame.attrs = {"file": table.name, "header": {n: table.header[at] for n, at in found.items()}}
     return frame
+
+
+def _keys(
+    table: Table,
+    form: Form,
+    found: dict[str, int],
+    numbers: list[tuple[np.ndarray, np.ndarray]],
+    reader: Reader,
+) -> tuple[dict[str, Any], np.ndarray]:
+    """The columns that are not numbers, and which rows are data rather than notes or totals."""
+    cells: dict[str, Any] = {n: _labels(table, found[n]) for n in form.labels if n in found}
+    labelled = {name: cells[name].codes >= 0 for name in cells if name not in form.extras}
+    if numbers and not form.lists:
+        filled = np.any([~np.isnan(values) for values, _ in numbers], axis=0)
+        keep = np.any([filled, *(unreadable for _, unreadable in numbers)], axis=0)
+    else:
+        keep = filled = np.all([table.rows >= 0, *labelled.values()], axis=0)
+    if "symbol" in cells:
+        keep = keep & (cells["symbol"] != table.header[found["symbol"]])
+        if keep.any() and cells["symbol"][last := -1 - keep[::-1].argmax()] in _TOTALS:
+            keep[last] = False
+    for name in (name for name in form.dates if name in found):
+        if name in form.needs:
+            cells[name] = reader.days(table, found[name], filled & keep)
+            keep = (keep | form.others) & (cells[name] != NO_DATE)
+        else:
+            cells[name] = _open_dates(table, found[name], keep, reader)
+    if "date" in form.needs and "date" not in found:
+        cells["date"] = np.full(len(keep), date_in_name(str(table.path)), dtype=np.int32)
+    refuse_broken(table, keep)
+    for name, there in labelled.items():
+        refuse_blank_symbols(table, found[name], keep & ~there)
+    return cells | {n: _flags(table, found[n], keep) for n in form.flags if n in found}, keep
 
 
 def _locate(table: Table, form: Form, reader: Reader) -> tuple[dict[str, int], dict[str, int]]:
@@ -110,11 +119,11 @@ def _locate(table: Table, form: Form, reader: Reader) -> tuple[dict[str, int], d
     if "date" in form.needs and (date := date_column(table, found)) is not None:
         found["date"] = date
     if "symbol" in form.labels and "symbol" not in found:
-        first = next((at for at in range(len(table.header)) if at not in found.values()), None)
+        first = [at for at in range(len(table.header)) if at not in found.values()][:1]
+        unnamed = first and is_unnamed(table.header[first[0]])
         # An index without a name holds row numbers or symbols.
-        unnamed = first is not None and is_unnamed(table.header[first])
-        if first is not None and unnamed and read_labels(table, first)[0][:1] != ["0"]:
-            found["symbol"] = first
+        if unnamed and not re.fullmatch(r"0|\d*\.\d+", "".join(read_labels(table, *first)[0][:1])):
+            found["symbol"] = first[0]
         elif form.wide and "date" in found and form.wide not in "".join(table.header).lower():
             forced = reader.options.columns.get(form.wide) == "*"
             if len(stocks := stock_columns(table, found["date"], forced)) > 1:
@@ -169,9 +178,7 @@ def _open_dates(table: Table, position: int, keep: np.ndarray, reader: Reader) -
 def _flags(table: Table, position: int, keep: np.ndarray) -> np.ndarray:
     texts, codes = read_labels(table, position)
     words = [*(text.casefold().lstrip("*").removesuffix(".0") for text in texts), ""]
-    values = np.array([1 if word in _YES else 0 if word in _NO else np.nan for word in words])[
-        codes
-    ]
+    values = np.array([_FLAGS.get(word, np.nan) for word in words], dtype=np.float32)[codes]
     if (bad := keep & np.isnan(values)).any():
         raise UserError(
             f"{table.example(int(bad.argmax()), position)}. Write 1 or 0, or true or false."

@@ -19,6 +19,7 @@ class Form:
         needs: Those that must be there. One that is missing is the only spare column, if there is
             just one; a missing ``date`` may also be in the file's name.
         either: Columns of which at least one must be there.
+        extras: The labels that may be empty.
         others: Whether every other column of numbers is kept too, under its own name.
         wide: The number that a table holds if it has a column for each stock instead.
         lists: The labels of which one cell may list several, and a pattern for what parts them.
@@ -33,6 +34,7 @@ class Form:
     flags: Mapping[str, str] = field(default_factory=dict)
     needs: tuple[str, ...] = ("date", "symbol")
     either: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
     others: bool = False
     wide: str | None = None
     lists: Mapping[str, str] = field(default_factory=dict)
@@ -44,7 +46,7 @@ class Form:
         return {**self.dates, **self.labels, **self.flags, **self.numbers}
 
 
-_SPANS = {
+SPANS = {
     "start": """start, start date, from, from date, begin, begin date, in date, entry date,
         entry dt, s con indate, effective date, valid from, date added, added, mbrstartdt,
         纳入日期, 计入日期, 开始日期, 起始日期, 生效日期, 实施日期, von, début, desde""",
@@ -71,14 +73,14 @@ INDUSTRIES = Form(
         industrie, industria, branża, sector, gics sector, sector name, sektor, secteur,
         settore, 板块, 板块名称, group, concept, 概念, category, siccd, sic, naics""",
     },
-    _SPANS,
+    SPANS,
     needs=("symbol", "industry"),
     lists=_MEMBER_LISTS,
 )
 INDEX_MEMBERS = Form(
     "index members",
     {"symbol": _MEMBERS, "index": _INDEX},
-    _SPANS,
+    SPANS,
     needs=("symbol",),
     lists=_MEMBER_LISTS,
     named_by_file="index",
@@ -92,7 +94,7 @@ RELATION = Form(
         "group": """group, group name, concept, concept name, theme, tag, category, region,
             block, cluster, fund, owner, 概念, 概念名称, 板块, 板块名称, industry, sector""",
     },
-    _SPANS,
+    SPANS,
     {"weight": f"{WEIGHT}, strength"},
     needs=("symbol",),
     either=("group", "other"),
@@ -100,8 +102,9 @@ RELATION = Form(
 )
 ST = Form(
     "ST stocks",
-    {"symbol": _MEMBERS},
-    _SPANS,
+    {"symbol": _MEMBERS, "name": "name, stock name, 证券简称, 股票简称, 股票名称, 名称"},
+    SPANS,
+    extras=("name",),
     flags={"st": "st, is st, st flag, 是否st"},
     needs=("symbol",),
     lists=_MEMBER_LISTS,
@@ -159,5 +162,6 @@ SIDE_FIELDS = frozenset(
     name
     for form in (INDUSTRIES, INDEX_MEMBERS, RELATION, ST, INDEX_WEIGHTS, SHARES, DELISTING_RETURNS)
     for name in form.vocabulary
+    if name not in form.extras
 )
 """What ``--column`` can name in the tables that go with the prices."""

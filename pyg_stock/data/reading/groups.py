@@ -106,6 +106,11 @@ def _checked(frame: pd.DataFrame, market: Market, reader: Reader) -> pd.DataFram
     file = frame.attrs["file"]
     frame = frame.assign(start=frame.get("start", frame.get("date", NO_DATE)))
     frame = frame.drop(columns=["date", *["group"] * ("other" in frame)], errors="ignore")
+    if "name" in frame:
+        marked = frame.pop("name").astype(str).str.normalize("NFKC").str.contains("ST", na=False)
+        # A history of names lists a stock's ordinary spells too.
+        if "st" not in frame and marked.groupby(frame["symbol"], observed=True).nunique().max() > 1:
+            frame["st"] = marked
     faults = {}
     if "end" in frame:
         frame["end"] = frame["end"].replace(NO_DATE, LAST_DAY)

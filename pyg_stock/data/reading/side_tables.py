@@ -45,10 +45,8 @@ def with_tables(
         if table in tables:
             market = replace(market, **{field: read(tables[table], market, reader)})
     if named := found.relations if relations is None else _relations(relations):
-        read_all = {
-            name: groups.read_relation(named[name], market, reader) for name in sorted(named)
-        }
-        market = replace(market, relations=market.relations | read_all)
+        links = {name: groups.read_relation(named[name], market, reader) for name in sorted(named)}
+        market = replace(market, relations=market.relations | links)
     if "features" in tables or (market.features and (found.has_prices or days is not None)):
         market = _with_features(market, found, tables.get("features"), days, reader)
     return found.manifest.restore(market) if found.manifest else market
@@ -69,15 +67,16 @@ def _with_features(
     if days is not None and days < 0:
         raise UserError(f"A feature cannot hold for {days} days. Give --feature-days from 0.")
     holds: dict[str, int | None] = defaultdict(lambda: days)
-    holds |= dict.fromkeys(found.manifest.all_features if found.manifest else (), days or 0)
+    written = found.manifest.all_features if found.manifest else ()
+    holds |= dict.fromkeys(written, days or 0)
     features = dict(market.features)
     if found.has_prices or days is not None:
         for name, values in market.features.items():
             features[name], holds[name] = hold(values, market.dates, holds[name])
     table = figures.read_features(sources, market, reader, holds) if sources else {}
     features |= table
-    for name, values in features.items() if not found.manifest else ():
-        _log_feature(name, values, holds[name], market, reader)
+    for name in (name for name in features if name not in written):
+        _log_feature(name, features[name], holds[name], market, reader)
     return replace(
         market,
         features={name: values for name, values in features.items() if values.ndim == 2},

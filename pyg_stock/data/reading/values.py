@@ -17,6 +17,7 @@ from pyg_stock.data.reading.sources import File, Source, list_sources
 from pyg_stock.errors import UserError
 
 Sources = Sequence[File | pd.DataFrame]
+_JOINT = " \t"
 
 
 def read_table(
@@ -81,9 +82,6 @@ def finish_table(
     return table
 
 
-_JOINT = " \t"
-
-
 def merge_frames(frames: list[pd.DataFrame], labels: list[str], what: str, reader: Reader) -> Bars:
     """One row for each date and set of ``labels``, which together stand for the symbol."""
     parts = []
@@ -105,6 +103,5 @@ def merge_frames(frames: list[pd.DataFrame], labels: list[str], what: str, reade
 
 def to_dates(days: np.ndarray) -> pd.DatetimeIndex:
     """Days since 1970 as dates, with NaT for none and for those that stand for never."""
-    return as_dates(np.nan_to_num(days).clip(FIRST_DAY, LAST_DAY)).where(
-        (days > FIRST_DAY) & (days < LAST_DAY)
-    )
+    dated = (days > FIRST_DAY) & (days < LAST_DAY)
+    return as_dates(days) if dated.all() else as_dates(np.where(dated, days, 0)).where(dated)

@@ -28,6 +28,8 @@ def spans(relation, symbols=PRICES.columns):
     [
         "symbol,start,end\n000858.SZ,2024-01-11,2024-01-14\n600519,2024-01-15,\n",
         "ts_code,trade_date\n000858.SZ,20240111\n000858.SZ,20240112\n600519.SH,20240115\n",
+        "code,name,start_date\n858,A,20200101\n858,*ST A,20240111\n858,A,20240115\n"
+        "600519,ST B,20240115\n300750,C,20200101\n",
         "date;code;isST\n2024-01-11;sz.000858;1\n2024-01-15;sz.000858;0\n2024-01-15;sh.600519;1\n",
     ],
 )
@@ -80,9 +82,8 @@ def test_a_folder_of_relations(write, tmp_path):
     write("supplier,customer,weight\n600519,858,0.5\n858,858,1\n858,1,1\n", "relations/trade/a.csv")
     relations = read_market(tmp_path).relations
     # The one stock of the 12th is an update; the list of the 16th is complete, and ends the others.
-    assert spans(relations["concepts"]) == [
-        "SH600519,A,11,", "SH600519,B,11,15", "SZ000858,A,11,11", "SZ000858,C,12,", "SZ300750,B,11,15",
-    ]  # fmt: skip
+    expected = "SH600519,A,11, SH600519,B,11,15 SZ000858,A,11,11 SZ000858,C,12, SZ300750,B,11,15"
+    assert spans(relations["concepts"]) == expected.split()
     assert spans(relations["trade"]) == ["SH600519,SZ000858,,,0.5"]
     assert list(read_market(PRICES, relations=tmp_path / "relations").relations) == list(relations)
 

@@ -134,12 +134,14 @@ def test_bad_scores_are_refused():
         read_scores(pd.concat([SCORES, SCORES.assign(score=9.0)]))
     with pytest.raises(UserError, match="'high', which is not a number"):
         read_scores(SCORES.assign(score="high"))
+    with pytest.raises(UserError, match="'high', which is not a number"):
+        read_scores(SCORES.assign(score_5="high"))
     with pytest.raises(UserError, match="no symbol column"):
         read_scores(SCORES.drop(columns="symbol"))
 
 
 def test_a_dated_classification_ends_when_the_next_begins(write):
-    text = "股票代码,计入日期,行业代码\n600519,2001-05-08,11\n600519,2024-01-15,22\n858,2005-01-04,11\n"
+    text = "代码,计入日期,行业代码\n600519,20010508,11\n600519,20240115,22\n858,20050104,11\n"
     groups = read_market(PRICES, industries=write(text)).industries
     assert members(groups, "11") == [[1, 1, 1, 0, 0, 0], [1] * 6]
     assert members(groups, "22") == [[0, 0, 0, 1, 1, 1], [0] * 6]
