@@ -12,8 +12,10 @@ RNG = np.random.default_rng(0)
 DAYS = pd.bdate_range("2020-01-01", periods=360)
 MOVES = RNG.normal(0, 0.02, (360, 30)) + RNG.normal(0, 0.01, (360, 1))
 CLOSE = pd.DataFrame(RNG.lognormal(3, 1, 30) * np.exp(MOVES.cumsum(axis=0)), DAYS)
+VOLUME = pd.DataFrame(RNG.lognormal(13, 0.4, (360, 30)), DAYS)
 NOISE = pd.DataFrame(RNG.normal(size=(360, 30)), DAYS)
 WALKS = Market(DAYS, pd.Index([f"S{n}" for n in range(30)]), CLOSE.to_numpy(np.float32))
+WALKS = replace(WALKS, volume=VOLUME.to_numpy(np.float32))
 
 
 def ahead(close, days):
@@ -23,6 +25,10 @@ def ahead(close, days):
 def next_month(close):
     ends = close.groupby(months := close.index.to_period("M")).last()
     return ends.pct_change(fill_method=None).shift(-1).loc[months].set_axis(close.index)
+
+
+def month_end(close):
+    return close.index.month != np.roll(close.index.month, -1)
 
 
 def peak(price, reach):
@@ -37,6 +43,9 @@ LEAKS = {
     "tomorrow's close": lambda c: c.shift(-1),
     "a lagging span": lambda c: c.shift(-26),
     "a centred average": lambda c: c.rolling(11, center=True).mean(),
+    "the next month's return, at month ends": lambda c: next_month(c)[month_end(c)].reindex(
+        c.index
+    ),
     "a fractal": lambda c: peak(c, 2),
     "both fractals as one": lambda c: peak(c, 2) | peak(-c, 2),
     "the price at a pivot": lambda c: c.where(peak(c, 10) | peak(-c, 10)),
@@ -53,6 +62,7 @@ HONEST = {
     "a rank": lambda c: c.diff().rank(axis=1, pct=True),
     "a new high": lambda c: c == c.rolling(20).max(),
     "a confirmed fractal": lambda c: peak(c, 2).shift(2, fill_value=False),
+    "a yearly event": lambda c: np.add(*np.indices(c.shape)) % 180 == 0,
     "a rise": lambda c: c.diff() > 0,
     "book to price": lambda c: c.shift(60).iloc[::60].reindex(c.index).ffill() / c,
 }
@@ -78,6 +88,11 @@ def test_an_honest_column_passes(name):
 def test_the_strength_of_a_signal_decides(ic, status):
     future = ahead(CLOSE, 1).sub(ahead(CLOSE, 1).mean(axis=1), axis=0) / 0.02
     assert check(ic * future + (1 - ic**2) ** 0.5 * NOISE).status == status
+
+
+def test_a_copy_of_tomorrows_bar_fails():
+    assert "next day's volume" in check(VOLUME.shift(-1)).detail
+    assert check(VOLUME).status == "pass"
 
 
 def test_no_return_after_the_given_days_counts():

@@ -3,11 +3,13 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
-from pyg_stock.errors import UserError
+from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.training import fit
+from pyg_stock.training.pool import cluster
 from tests.training.toys import quick
 
 SCRIPT = """
@@ -50,6 +52,23 @@ def test_without_ray_the_extra_is_named(market, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(UserError, match=r"pip install ray"):
         fit(market, quick(), cluster="127.0.0.1:6379", progress=False)
+
+
+def test_more_jobs_wait_than_the_cluster_can_run_so_that_it_grows(monkeypatch):
+    ray = MagicMock()
+    for name in ("ray", "ray.util.queue", "ray.util.scheduling_strategies"):
+        monkeypatch.setitem(sys.modules, name, ray)
+    monkeypatch.setattr(cluster, "pack_job", lambda job, with_source: b"")
+    ray.remote()().remote.side_effect = lambda *arguments: object()
+    ray.cluster_resources.return_value = {}
+    with (
+        pytest.warns(DataWarning, match="has no CPU. The fits wait"),
+        cluster.ray_executor("127.0.0.1:6379", "auto", workers=12) as executor,
+    ):
+        for cores, submitted in ((0, 1), (2, 5), (50, 12)):
+            ray.cluster_resources.return_value = {"CPU": cores}
+            executor._dispatch(MagicMock(take=lambda: ((0, (0, 0)), None, None)))
+            assert len(executor.running) == submitted
 
 
 @pytest.mark.slow
