@@ -83,7 +83,6 @@ def demo(
     for title, table in result.recovery.items():
         print_frame(title, table)
     show_backtest(result.backtest.metrics, asdict(result.backtest.settings))
-    print_caveats(result.backtest.notes)
     views.audit(result.audit.checks)
     views.picks(result.picks, 5)
     say(f"\nOpen {result.run.folder / 'report.html'}", "bold")

@@ -13,8 +13,17 @@ import pandas as pd
 import torch
 from torch import nn
 
+from pyg_stock.data.graph.compute import FEATURE_VERSION
 from pyg_stock.errors import DataWarning, UserError
-from pyg_stock.inference.header import GROUPS, METRICS, SCORES, WEIGHTS, damaged, unfinished
+from pyg_stock.inference.header import (
+    GROUPS,
+    METRICS,
+    SCORES,
+    WEIGHTS,
+    damaged,
+    too_new,
+    unfinished,
+)
 from pyg_stock.inference.history import FitHistory
 from pyg_stock.inference.manifest import Manifest, MarketStamp
 from pyg_stock.inference.settings import Settings, build_model
@@ -203,6 +212,8 @@ def load_run(
         )
     elif name not in MODELS:
         raise UserError(f"{folder} was trained with {name!r}, unknown here. Upgrade pyg-stock.")
+    if manifest.feature_version > FEATURE_VERSION:
+        raise too_new(folder, f"features of version {manifest.feature_version}")
     if edited and (changed := manifest.edited_code()):
         message = f"{changed} has changed since {folder} was trained. Its weights are used anyway."
         warnings.warn(message, DataWarning, stacklevel=2)

@@ -136,7 +136,7 @@ def _queue(
     plan = panel = None
     for number, ensemble in sharing.items():
         with schedule.guard(number):
-            plan = plan or plan_run(market, ensemble.settings, ensemble.folds)
+            plan = plan or plan_run(market, ensemble.settings, ensemble.folds, ensemble.like)
             panel = panel or executor.share(plan.panel)
             ensemble.begin(plan, market, stamp)
             schedule.add(number, ensemble, panel)

@@ -114,11 +114,9 @@ class RunFolder:
 
     def begin(self, manifest: Manifest, groups: pd.DataFrame | None) -> None:
         """Take the manifest, which is written with the first epoch and again at the end."""
-        if self.earlier and (self.earlier.features, self.earlier.folds) != (
-            manifest.features,
-            manifest.folds,
-        ):
-            raise self._changed("this release of pyg-stock gives it other features or folds")
+        for part in ("features", "relations", "folds"):
+            if self.earlier and getattr(self.earlier, part) != getattr(manifest, part):
+                raise self._changed(f"this release of pyg-stock gives it other {part}")
         manifest.reading, manifest.vouched = self.output.reading, self.output.vouched
         self._manifest = manifest
         self._groups = {} if groups is None else {GROUPS: groups.to_parquet(index=False)}

@@ -8,7 +8,9 @@ import pandas as pd
 
 from pyg_stock.data import read_market, write_market
 from pyg_stock.datasets import simulate
+from pyg_stock.evaluation.backtest import FILES as BACKTEST_FILES
 from pyg_stock.evaluation.backtest import Backtest
+from pyg_stock.inference.header import REPORT
 from pyg_stock.outputs import OutputFolder
 from pyg_stock.training import Run, resolve_settings
 from pyg_stock.training.explain import hidden_recovery, signal_recovery
@@ -85,5 +87,9 @@ def demo(
 def _refuse_what_is_in_the_way(out: Path, data: Path) -> None:
     """The later steps would each refuse it too, but only after the training."""
     predictions_file(out / "picks.csv", data)
-    with OutputFolder(out / "explanation", "explain", EXPLANATION_FILES):
-        pass
+    for name, command, files in (
+        ("backtest", "backtest", (*BACKTEST_FILES, REPORT)),
+        ("explanation", "explain", EXPLANATION_FILES),
+    ):
+        with OutputFolder(out / name, command, files):
+            pass

@@ -1,4 +1,4 @@
-"""What the workflows take, and where they may write. Imports no torch."""
+"""What the workflows take. Imports no torch."""
 
 import importlib
 import os
@@ -133,18 +133,6 @@ def reusable_options(data: Data, run: "Scores | None" = None) -> ReadingOptions:
     named = {ours: theirs for ours, theirs in columns if theirs != "*" and not theirs.isdecimal()}
     earlier = header.reading if (header := _header(run)) else {}
     return cast(ReadingOptions, _combined(earlier, {"columns": named} | kept if named else kept))
-
-
-def results_folder(out: str | Path | None) -> Path | None:
-    """``out``, unless a ``metrics.json`` and a ``report.html`` there would replace a run's."""
-    if out is None:
-        return None
-    if is_run(out):
-        raise UserError(
-            f"{out} holds a run, whose metrics and report would be replaced. Give another --out, "
-            f"such as {Path(out) / 'results'}."
-        )
-    return as_path(out)
 
 
 def _header(run: "Scores | None") -> RunHeader | None:

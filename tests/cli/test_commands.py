@@ -323,7 +323,7 @@ def test_compare_prints_the_leaderboard(cli, data):
         ("evaluate RUN DATA --out e --horizons 1;5", "1;5"),
         ("evaluate RUN DATA --out e --horizons 0", "horizons from 1"),
         ("evaluate RUN DATA --out RUN/run.json", "Cannot write"),
-        ("backtest RUN DATA --out RUN", "holds a run"),
+        ("backtest RUN DATA --out RUN", "in the way"),
         ("backtest RUN DATA --out b --cost 3", "0.003"),
         ("backtest RUN DATA --out b --universe CSI300", "SIM50"),
         ("backtest RUN DATA --out b --benchmark-symbol X", "as --benchmark"),

@@ -16,6 +16,7 @@ MODELS = {
     "factorgcl": FACTORGCL | {"encoder": "streaming"},
     "factorgcl-gated": FACTORGCL | {"encoder": "gated"},
     "mstnn": {"model": "mstnn", "heads": 2, "head_channels": 4},
+    "factorgcl-features2": FACTORGCL,
 }
 
 
@@ -27,8 +28,8 @@ def main():
     for name, options in MODELS.items():
         if not (folder / name).exists():
             save_run(market, folder / name, features="daily", horizons=(1, 5), **options)
-    for lock in folder.rglob("*.lock"):
-        lock.unlink()
+    for hidden in folder.rglob(".pyg-stock*"):
+        hidden.unlink()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Checks of the data itself, for hindsight that no change to the future can reveal."""
 
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 from pyg_stock.data import Market
 from pyg_stock.data.caveats import SURVIVORS_ONLY, survivors_only
@@ -16,7 +16,9 @@ class Check(NamedTuple):
     detail: str
 
 
-def data_checks(market: Market, settings: Settings) -> Iterator[Check]:
+def data_checks(
+    market: Market, settings: Settings, relations: Sequence[str] = ()
+) -> Iterator[Check]:
     if survivors_only(market):
         yield Check("Delisted stocks", "warn", SURVIVORS_ONLY)
     else:
@@ -24,7 +26,11 @@ def data_checks(market: Market, settings: Settings) -> Iterator[Check]:
         detail = f"{gone:,} of {market.shape[1]:,} stocks stop trading before the data ends."
         yield Check("Delisted stocks", "pass", detail)
 
-    used = {"industries": market.industries, "index members": settings.universe and market.indices}
+    used: dict[str, Any] = {
+        "industries": market.industries,
+        "index members": settings.universe and market.indices,
+    }
+    used |= {f"{name} relations": market.relations[name] for name in relations}
     for name, groups in used.items():
         if groups and groups.dated:
             yield Check(f"Dated {name}", "pass", "Memberships have start and end dates.")

@@ -42,7 +42,7 @@ def audit_run(run: Fitted, market: Market, cuts: int = CUTS, device: str = "cpu"
         _verdict("Future changed", moves["changed"], "when all later data was replaced", leak),
         _saved_scores(run, market, moves["saved"]),
         _purge(predictor),
-        *data_checks(market, run.settings),
+        *data_checks(market, run.settings, run.relations),
         *_column_checks(run, market),
     ]
 

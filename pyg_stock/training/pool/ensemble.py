@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market
+from pyg_stock.data.graph.compute import FEATURE_VERSION
 from pyg_stock.errors import UserError
 from pyg_stock.inference.manifest import Manifest, MarketStamp, versions
 from pyg_stock.inference.model_code import code_checksums, source_checksum
@@ -24,6 +25,7 @@ class Ensemble:
 
     Attributes:
         keys: The fold and member of each job.
+        like: The run that is resumed, if it was begun with earlier definitions of the features.
         panel_key: Ensembles that agree in it can share a panel.
         seconds: The time budget of each job.
     """
@@ -32,7 +34,10 @@ class Ensemble:
         self.settings, self.folder = settings, folder
         self.folds = plan_folds(market, settings)
         self.keys = [(f, m) for f in range(len(self.folds)) for m in range(settings.members)]
-        self.panel_key = panel_key(market, settings, self.folds)
+        earlier = folder.earlier if folder else None
+        self.like = earlier if earlier and earlier.feature_version != FEATURE_VERSION else None
+        inputs = self.like and (self.like.feature_version, self.like.features, self.like.relations)
+        self.panel_key = panel_key(market, settings, self.folds), inputs
         self.seconds = math.inf
         self._checkpoints: dict[Key, Snapshot] = {}
         self._weights: dict[Key, Snapshot] = {}
