@@ -20,8 +20,8 @@ FEATURE_VERSION = 2
 Version 1 takes volume times the close for the traded value, and keeps outliers in its statistics.
 """
 USER_PREFIX, MARKET_PREFIX = "user:", "market:"
-_TOLERANCE = 0.1
-"""Our own features are tame on most days, so only the others are searched for outliers."""
+_TOLERANCE = 5.0
+"""Our own features are logs and ratios, in which no real move strays this far from the mean."""
 _ABSURD = 1e4
 """No stock trades this many times the value of all the others together."""
 _CELLS_A_PIECE = 1 << 17
@@ -104,7 +104,7 @@ def compute_features(
                 column = market.features[name.removeprefix(USER_PREFIX)][first:][rows]
                 values = standardize_column(column, among, version)
             elif feature.unit == "day":
-                tolerance = 1 if version == 1 else _TOLERANCE
+                tolerance = np.inf if version == 1 else _TOLERANCE
                 values = standardize(channel[rows].float().numpy(), among, tolerance=tolerance)
             else:
                 continue
@@ -118,7 +118,7 @@ def compute_features(
 
 def standardize_column(values: np.ndarray, among: np.ndarray, version: int) -> np.ndarray:
     """A user's column of any scale as each day's z-scores; a missing value becomes the mean."""
-    tolerance = 1 if version == 1 else 0
+    tolerance = np.inf if version == 1 else 0
     return standardize(values.astype(np.float64), among, tolerance=tolerance).astype(np.float32)
 
 

@@ -109,7 +109,9 @@ class Panel:
         labels = forward_returns(market, horizons, lag, price, known_by=known_by)
         for k, raw in enumerate(labels if horizons else ()):
             known = mask & np.isfinite(raw[first:])
-            scores = standardize(np.where(known, raw[first:], 0), known, math.inf, tolerance=1)
+            scores = standardize(
+                np.where(known, raw[first:], 0), known, math.inf, tolerance=math.inf
+            )
             returns[k] = torch.from_numpy(np.where(known, raw[first:], np.nan))
             targets[k] = torch.from_numpy(np.where(known, scores, np.nan))
 

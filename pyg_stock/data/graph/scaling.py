@@ -8,30 +8,30 @@ OUTLIER = 50
 """An outlier lies more than this many median deviations from the median: 34 normal sigmas."""
 
 
+@np.errstate(invalid="ignore")
 def standardize(
     values: np.ndarray, among: np.ndarray, clip: float = CLIP, tolerance: float = 0.0
 ) -> np.ndarray:
     """Each row of ``values`` as clipped z-scores of its entries ``among``; zero if not finite.
 
     Args:
-        tolerance: Outliers are left out of the mean and the deviation of a row in which one entry
-            makes more than this share of the variance. Looking for them takes two sorts.
+        tolerance: Outliers are left out of the mean and the deviation, but only in a row that has
+            an entry farther than this from its mean. Looking for them takes two sorts.
     """
-    finite = np.isfinite(values)
-    if not finite.all():
-        return standardize(np.where(finite, values, 0), among & finite, clip, tolerance) * finite
     # Sums in double precision keep the result from depending on the order or number of columns.
     count = np.maximum(np.count_nonzero(among, axis=1, keepdims=True), 1)
     mean = (values * among).sum(axis=1, keepdims=True, dtype=np.float64) / count
+    if not np.isfinite(mean).all():
+        finite = np.isfinite(values)
+        return standardize(np.where(finite, values, 0), among & finite, clip, tolerance) * finite
     scores = values - mean.astype(values.dtype)
     squares = np.square(scores * among)
     variance = squares.sum(axis=1, keepdims=True, dtype=np.float64) / count
     varies = variance > 1e-12 * mean**2
     scores *= (varies / np.sqrt(np.where(varies, variance, 1))).astype(values.dtype)
-    if tolerance < 1:
-        rows = squares.max(axis=1, initial=0) > tolerance * (variance * count)[:, 0]
+    if (rows := squares.max(axis=1, initial=0) > tolerance**2).any():
         typical = _without_outliers(values[rows], among[rows])
-        scores[rows] = standardize(values[rows], typical, clip, tolerance=1)
+        scores[rows] = standardize(values[rows], typical, clip, np.inf)
     return np.clip(scores, -clip, clip, out=scores)
 
 

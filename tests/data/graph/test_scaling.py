@@ -18,7 +18,7 @@ def normal(*shape):
 def test_absurd_values_leave_the_others_as_if_they_were_missing(absurd, count):
     values = normal(3, 50)
     values[:, :count] = absurd
-    for tolerance in (0, 0.1):
+    for tolerance in (0, 5):
         scores = standardize(values, EVERYONE, tolerance=tolerance)
         np.testing.assert_allclose(scores[:, count:], zscore(values[:, count:], axis=1))
         assert (scores[:, :count] == (5 * np.sign(absurd) if np.isfinite(absurd) else 0)).all()
