@@ -1,27 +1,98 @@
-"""The regression of one day's returns on the stocks' exposures."""
+"""The regression of a day's returns on the stocks' exposures."""
+
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse import csr_array
 
 PHANTOM = 1.0
-"""Each factor but the market is also given this many typical stocks that never move.
+"""Each factor but the market is also given this many stocks of mean weight that never move.
 
 That separates the market from the industries, which add up to it, and keeps the regression solvable
 for an industry of one stock, and for fewer stocks than factors.
 """
 
 
-def factor_returns(
-    exposures: np.ndarray, returns: np.ndarray, weights: np.ndarray, penalised: np.ndarray
-) -> np.ndarray:
-    """Weighted least squares of ``returns`` ``[N]`` on ``exposures`` ``[N, K]``; NaN is left out.
+class Regression:
+    """Weighted least squares on K continuous exposures and G industries, for any number of days.
+
+    The industries' dummies are never built, so a day costs N × K operations.
 
     Args:
-        penalised: ``[K]``, the factors that get a phantom stock.
+        exposures: ``[N, K]``.
+        weights: ``[N]``. A stock of weight zero is left out.
+        industry: ``[N]``, each stock's position among the ``num_industries``, or -1.
+        market: Which of the exposures is the market's, if any is.
     """
-    known = np.isfinite(returns)
-    if not known.any():
-        return np.zeros(exposures.shape[1])
-    weighted = exposures[known].T * (weights[known] / weights[known].mean())
-    gram = weighted @ exposures[known] + np.diag(np.where(penalised, PHANTOM, 1e-9))
-    return cho_solve(cho_factor(gram), weighted @ returns[known])
+
+    def __init__(
+        self,
+        exposures: np.ndarray,
+        weights: np.ndarray,
+        industry: np.ndarray | None = None,
+        num_industries: int = 0,
+        market: int | np.ndarray = 0,
+    ) -> None:
+        stocks, self._split = exposures.shape
+        self.exposures = exposures
+        self.industry = np.full(stocks, -1) if industry is None else industry
+        self._counted = weights > 0
+        self.weights = weights / weights[self._counted].mean() if weights.any() else weights
+        (members,) = np.nonzero(self.industry >= 0)
+        self._members = csr_array(
+            (self.weights[members], (self.industry[members], members)), (num_industries, stocks)
+        )
+        self._weighted = exposures.T * self.weights
+        across = self._members @ exposures
+        self._gram = np.block(
+            [[self._weighted @ exposures, across.T], [across, np.diag(self._members.sum(axis=1))]]
+        )
+        phantoms = np.full(len(self._gram), PHANTOM)
+        phantoms[: self._split][market] = 1e-9
+        self._gram += np.diag(phantoms)
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return cho_solve(cho_factor(self._gram), np.eye(len(self._gram)))
+
+    def solve(self, returns: np.ndarray) -> np.ndarray:
+        """``[K + G]`` factor returns from ``returns`` ``[N]``, of which NaN is left out.
+
+        They are all NaN if no return is left.
+        """
+        unknown = np.isnan(returns)
+        if not (self._counted & ~unknown).any():
+            return np.full(len(self._gram), np.nan)
+        totals = self._totals(np.where(unknown, 0.0, returns))
+        if not len(absent := np.flatnonzero(self._counted & unknown)):
+            return self._inverse @ totals
+        dummies = self.industry[absent, None] == np.arange(self._members.shape[0])
+        rows = np.hstack([self.exposures[absent], dummies]) * np.sqrt(self.weights[absent, None])
+        gram = cho_factor(self._gram - rows.T @ rows, overwrite_a=True, check_finite=False)
+        return cho_solve(gram, totals, check_finite=False)
+
+    def solve_complete(self, returns: np.ndarray) -> np.ndarray:
+        """``[K + G, D]`` factor returns from ``returns`` ``[N, D]`` that have no gaps."""
+        return self._inverse @ self._totals(returns)
+
+    def fitted(self, factor_returns: np.ndarray) -> np.ndarray:
+        """``[N, ...]``, what the ``factor_returns`` ``[K + G, ...]`` give each stock."""
+        continuous, industries = np.split(factor_returns, [self._split])
+        return self.exposures @ continuous + self._by_stock(industries)
+
+    @cached_property
+    def leverage(self) -> np.ndarray:
+        """``[N]``, the share of each stock's own return that ends up in its fitted one."""
+        continuous, industries = np.split(self._inverse, [self._split])
+        paired = self.exposures @ continuous[:, : self._split]
+        paired += 2 * self._by_stock(industries[:, : self._split])
+        alone = self._by_stock(industries[:, self._split :].diagonal())
+        return self.weights * (np.einsum("nk,nk->n", paired, self.exposures) + alone)
+
+    def _totals(self, returns: np.ndarray) -> np.ndarray:
+        return np.concatenate([self._weighted @ returns, self._members @ returns])
+
+    def _by_stock(self, values: np.ndarray) -> np.ndarray:
+        """Each stock's industry's row of ``values``; -1 picks the row of zeros."""
+        return np.concatenate([values, np.zeros((1, *values.shape[1:]))])[self.industry]

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from pyg_stock.allocation.regression import factor_returns
+from pyg_stock.allocation.regression import Regression
 from pyg_stock.errors import UserError
 
 FactorKind = Literal["market", "industry", "style", "hidden", "statistical"]
@@ -28,6 +28,8 @@ class RiskDay:
         loadings: ``[N, K]``, the exposures B.
         covariance: ``[K, K]``, the factors' covariance F, which is positive definite.
         specific: ``[N]``, the positive variances d that the factors leave.
+        industry: ``[N]``, each stock's position among the industries or -1, if those are the last
+            factors and are dummies. It only saves time.
     """
 
     date: pd.Timestamp
@@ -38,6 +40,7 @@ class RiskDay:
     loadings: np.ndarray
     covariance: np.ndarray
     specific: np.ndarray
+    industry: np.ndarray | None = None
 
     def __repr__(self) -> str:
         stocks, factors = self.loadings.shape
@@ -69,9 +72,8 @@ class RiskDay:
         if (at < 0).any():
             loadings[at < 0] = self.loadings.mean(axis=0)
             specific[at < 0] = np.quantile(self.specific, 0.9)
-        return replace(
-            self, symbols=symbols[columns], columns=columns, loadings=loadings, specific=specific
-        )
+        stocks = {"symbols": symbols[columns], "columns": columns}
+        return replace(self, **stocks, loadings=loadings, specific=specific, industry=None)
 
     def variance(self, weights: np.ndarray) -> float:
         """The daily variance of a portfolio with the ``weights`` ``[N]``."""
@@ -83,7 +85,11 @@ class RiskDay:
 
         A return of NaN is left out.
         """
-        return factor_returns(self.loadings, returns, 1 / self.specific, self.kinds != "market")
+        industries = 0 if self.industry is None else np.count_nonzero(self.kinds == "industry")
+        continuous = self.loadings[:, : len(self.factors) - industries]
+        weights, market = ~np.isnan(returns) / self.specific, np.flatnonzero(self.kinds == "market")
+        regression = Regression(continuous, weights, self.industry, industries, market)
+        return np.nan_to_num(regression.solve(returns))
 
 
 class RiskForecast(ABC):

@@ -1,0 +1,195 @@
+"""A factor model's forecasts for the days of a market."""
+
+from collections.abc import Callable, Sequence
+from typing import Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pyg_stock.allocation.factors.covariance import (
+    HISTORY,
+    CovarianceSettings,
+    factor_covariance,
+    specific_variance,
+)
+from pyg_stock.allocation.factors.cross_section import CrossSection, RiskInputs
+from pyg_stock.allocation.factors.periods import Month, Period, Week
+from pyg_stock.allocation.factors.window import WINDOW, Window, industries_on, listed_columns
+from pyg_stock.allocation.risk_day import RiskDay, RiskForecast
+from pyg_stock.data import Market
+from pyg_stock.errors import UserError
+
+HiddenExposures = Callable[[CrossSection, Window], np.ndarray]
+"""Gives a day's stocks ``[N, M]`` exposures of about unit spread, for the same M every day."""
+
+_PRIOR = {"market": 0.5, "industry": 0.1, "style": 0.01, "hidden": 0.01, "statistical": 0.01}
+"""The variance of a factor without a history, as a share of the median specific variance."""
+_MONTHS_KEPT, _WEEKS_KEPT = 40, 2
+
+_Kept = TypeVar("_Kept", bound=Period)
+
+
+class FactorForecast(RiskForecast):
+    """Forecasts from the market, styles, hidden and statistical factors, and the industries.
+
+    A day's forecast is a function of the last three years of data, and of nothing else. What it
+    shares with its neighbours is kept, so days are cheapest in date order.
+
+    Args:
+        hidden: Makes the exposures to further factors; the risk network does.
+    """
+
+    def __init__(
+        self,
+        market: Market,
+        inputs: RiskInputs,
+        settings: CovarianceSettings,
+        hidden: HiddenExposures | None = None,
+    ) -> None:
+        inputs.require(market)
+        self.market, self.inputs, self.settings, self.hidden = market, inputs, settings, hidden
+        self.dates = market.dates
+        days = market.dates.to_numpy().astype("datetime64[D]")
+        self._month_starts = _first_rows(days.astype("datetime64[M]"))
+        self._week_starts = _first_rows((days.astype(np.int64) + 3) // 7)  # Day 0 was a Thursday.
+        self._months: dict[int, Month] = {}
+        self._weeks: dict[int, Week] = {}
+
+    def at(self, row: int) -> RiskDay:
+        row = range(len(self.dates))[row]
+        columns = listed_columns(self.market, row)
+        if not len(columns):
+            day = f"{self.dates[row]:%Y-%m-%d}"
+            raise UserError(f"No stock of {self.market.name} has a bar in the year up to {day}.")
+        week, months = self._week(row), self._history(row)
+        industry, industries = industries_on(self.market, row, columns)
+        continuous = week.regression.exposures
+        factors, kinds = self._factors(continuous.shape[1], week.statistical, industries)
+
+        # A stock listed since the week began has the mean exposures, which are zero.
+        loadings = np.zeros((len(columns), len(factors)))
+        at = np.full(self.market.shape[1], -1)
+        at[week.columns] = np.arange(len(week.columns))
+        at = at[columns]
+        loadings[at >= 0, : continuous.shape[1]] = continuous[at[at >= 0]]
+        loadings[:, 0] = 1
+        loadings[industry >= 0, continuous.shape[1] + industry[industry >= 0]] = 1
+
+        specific = self._specific(row, months, columns)
+        covariance = self._covariance(row, week, months, industries, kinds, np.median(specific))
+        stocks = self.market.symbols[columns], columns
+        return RiskDay(
+            self.dates[row], *stocks, factors, kinds, loadings, covariance, specific, industry
+        )
+
+    def extended(self, market: Market) -> Self:
+        """The forecast for the same ``market`` with later days added, keeping the work done so far.
+
+        The earlier days are taken to be unchanged.
+        """
+        days, columns = len(self.dates), market.symbols.get_indexer(self.market.symbols)
+        if not (
+            market.dates[:days].equals(self.dates)
+            and (columns >= 0).all()
+            and np.array_equal(market.close[days - 1, columns], self.market.close[-1], True)
+        ):
+            raise UserError(
+                f"{market.name} does not continue the forecast's market: its earlier days, stocks "
+                "or closes differ. Make a new forecast."
+            )
+        other = type(self)(market, self.inputs, self.settings, self.hidden)
+        stocks = market.shape[1]
+        other._months = {row: kept.moved(columns, stocks) for row, kept in self._months.items()}
+        other._weeks = {row: kept.moved(columns, stocks) for row, kept in self._weeks.items()}
+        return other
+
+    def _exposures(self, row: int) -> tuple[CrossSection, np.ndarray, Window]:
+        window = Window(self.market, row)
+        section = CrossSection.of(window, self.inputs)
+        hidden = [self.hidden(section, window)] if self.hidden else []
+        return section, np.hstack([section.styles, *hidden]), window
+
+    def _week(self, row: int) -> Week:
+        start = int(self._week_starts[self._week_starts.searchsorted(row, "right") - 1])
+        if not self._has_stocks(start):
+            start = next(filter(self._has_stocks, range(start, row + 1)))
+        week = self._weeks.get(start) or Week(*self._exposures(start), self.settings.statistical)
+        week.advance(self.market, row)
+        return _keep(self._weeks, week, _WEEKS_KEPT)
+
+    def _history(self, row: int) -> list[Month]:
+        """The months that hold the returns of the last ``HISTORY`` days."""
+        starts = self._month_starts[: self._month_starts.searchsorted(row)].tolist()
+        months = []
+        for start, end in zip(starts, [*starts[1:], row], strict=False):
+            if end > row - HISTORY and (start in self._months or self._has_stocks(start)):
+                month = self._months.get(start) or Month(
+                    *self._exposures(start)[:2],
+                    self.market.shape[1],
+                    self.settings.specific_half_life,
+                )
+                month.advance(self.market, end)
+                months.append(_keep(self._months, month, _MONTHS_KEPT + len(months)))
+        return months
+
+    def _has_stocks(self, row: int) -> bool:
+        return row in self._weeks or len(listed_columns(self.market, row)) > 0
+
+    def _factors(
+        self, continuous: int, statistical: int, industries: np.ndarray
+    ) -> tuple[pd.Index, np.ndarray]:
+        hidden = continuous - statistical - len(self.inputs.factors) - 1
+        named = [("market", "market"), *((name, "style") for name in self.inputs.factors)]
+        for kind, count in (("hidden", hidden), ("statistical", statistical)):
+            named += [(f"{kind} {number + 1}", kind) for number in range(count)]
+        kinds: dict[str, str] = {}
+        for name, kind in [*named, *((name, "industry") for name in industries.tolist())]:
+            while name in kinds:
+                name = f"{name} ({kind})"
+            kinds[name] = kind
+        return pd.Index(list(kinds), name="factor"), np.array(list(kinds.values()))
+
+    def _specific(self, row: int, months: list[Month], columns: np.ndarray) -> np.ndarray:
+        sums = np.zeros((2, self.market.shape[1]))
+        for month in months:
+            days = min(row - month.row, len(month.sums) - 1)
+            if (age := row - month.row - days) < WINDOW:
+                sums += month.keep**age * month.sums[days]
+        return specific_variance(*sums[:, columns])
+
+    def _covariance(
+        self,
+        row: int,
+        week: Week,
+        months: list[Month],
+        industries: np.ndarray,
+        kinds: np.ndarray,
+        typical: float,
+    ) -> np.ndarray:
+        settings = self.settings
+        prior = typical * np.array([_PRIOR[kind] for kind in kinds.tolist()])
+        shrinkage = settings.industry_shrinkage * (kinds == "industry")
+
+        def estimate(periods: Sequence[Period], among: np.ndarray) -> np.ndarray:
+            parts = (period.until(row, industries) for period in periods)
+            returns = np.vstack([np.empty((0, len(among))), *parts])[-HISTORY:]
+            return factor_covariance(returns, prior[among], shrinkage[among], settings)
+
+        covariance = max(settings.hindsight, 1e-6) * estimate([week], np.arange(len(kinds)))
+        lasting = np.flatnonzero(kinds != "statistical")
+        covariance[np.ix_(lasting, lasting)] += (1 - settings.hindsight) * estimate(months, lasting)
+        covariance[0, 0] *= 1 + settings.unhedged
+        return covariance
+
+
+def _first_rows(labels: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1]]))
+
+
+def _keep(kept: dict[int, _Kept], period: _Kept, most: int) -> _Kept:
+    """Make ``period`` the newest of the ``most`` that are kept."""
+    kept.pop(period.row, None)
+    kept[period.row] = period
+    while len(kept) > most:
+        del kept[next(iter(kept))]
+    return period

@@ -1,0 +1,102 @@
+"""What a risk model may know on one day: the last year of the stocks that traded in it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pyg_stock.data import Market
+
+WINDOW = 250
+LARGEST_RETURN = 0.25
+"""A larger move counts as this much: one takeover or unadjusted split must not set a covariance."""
+
+
+def cut_rows(market: Market, rows: range) -> Market:
+    """A view of those of ``rows`` that the market has."""
+    return market.between(market.dates[max(rows.start, 0)], market.dates[: rows.stop][-1])
+
+
+def daily_returns(market: Market, rows: range, columns: np.ndarray | None = None) -> np.ndarray:
+    """``[rows, stocks]`` close-to-close returns; NaN unless the stock traded on both days."""
+    part = cut_rows(market, range(rows.start - 1, rows.stop))
+    price = np.where(part.traded, part.adjusted(), np.nan)
+    price = price if columns is None else price.take(columns, axis=1)
+    returns = np.full((len(rows), price.shape[1]), np.nan, np.float32)
+    first = max(1 - rows.start, 0)
+    known = returns[first : first + len(price) - 1]
+    np.divide(price[1:], price[:-1], out=known)
+    known -= 1
+    return np.clip(returns, -LARGEST_RETURN, LARGEST_RETURN, out=returns)
+
+
+def decay(days: int, half_life: float) -> np.ndarray:
+    """Weights of the last ``days`` days, oldest first: 1 for the last."""
+    return 0.5 ** (np.arange(days - 1, -1, -1) / half_life)
+
+
+def listed_columns(market: Market, row: int) -> np.ndarray:
+    """The stocks that have had a bar in the window that ends at ``row``."""
+    closes = market.close[max(row + 1 - WINDOW, 0) : row + 1]
+    return np.flatnonzero(~np.isnan(np.fmax.reduce(closes, axis=0)))
+
+
+class Window:
+    """The ``WINDOW`` days up to and including ``row``. Days before the market's first are empty.
+
+    Attributes:
+        columns: The N stocks that have a bar on any of those days.
+        returns: ``[WINDOW, N]`` daily returns, with zero for the unknown.
+        known: ``[WINDOW, N]``, one where the return is known and zero elsewhere.
+    """
+
+    def __init__(self, market: Market, row: int) -> None:
+        self.market, self.row = market, row
+        self.rows = range(row + 1 - WINDOW, row + 1)
+        self.columns = listed_columns(market, row)
+        self.returns = daily_returns(market, self.rows, self.columns)
+        unknown = np.isnan(self.returns)
+        self.returns[unknown] = 0
+        self.known = (~unknown).astype(np.float32)
+
+    def recent(self, days: int) -> Market:
+        """A view of the market's last ``days`` days."""
+        return cut_rows(self.market, self.rows[-days:])
+
+    def mean(self, values: np.ndarray, half_life: float) -> np.ndarray:
+        """``[N]``, the decaying mean of ``values`` that are zero where the return is unknown."""
+        weights = decay(WINDOW, half_life).astype(np.float32)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return weights @ values / (weights @ self.known)
+
+    @cached_property
+    def count(self) -> np.ndarray:
+        """``[N]``, each stock's number of known returns."""
+        return self.known.sum(axis=0)
+
+    @cached_property
+    def last_close(self) -> np.ndarray:
+        """``[N]``, each stock's latest close, as quoted."""
+        closes = self.recent(WINDOW).close
+        last = closes[-1, self.columns]
+        if len(resting := np.flatnonzero(np.isnan(last))):
+            newest_first = closes[::-1, self.columns[resting]]
+            last[resting] = newest_first[np.isnan(newest_first).argmin(axis=0), range(len(resting))]
+        return last
+
+
+def industries_on(market: Market, row: int, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each stock's position among the day's industries or -1, and their names.
+
+    A stock in several is in the first by name.
+    """
+    if not (spans := market.industries):
+        return np.full(len(columns), -1), np.array([], str)
+    day = np.datetime64(market.dates[row].date(), "D")
+    current = (spans.start <= day) & (day <= spans.end)
+    none = len(spans.names)
+    group = np.full(market.shape[1], none)
+    np.minimum.at(group, spans.stock[current], spans.group[current])
+    used = np.flatnonzero(np.bincount(group[columns], minlength=none + 1)[:none])
+    position = np.full(none + 1, -1)
+    position[used] = np.arange(len(used))
+    return position[group[columns]], np.array(spans.names, str)[used]
