@@ -17,6 +17,7 @@ from pyg_stock.nn.hidden_beta_conv import HiddenBetaConv
 from pyg_stock.nn.masked_batch_norm import MaskedBatchNorm
 from pyg_stock.nn.multi_scale_conv3d import MultiScaleConv3d
 from pyg_stock.nn.prior_beta_conv import PriorBetaConv
+from pyg_stock.nn.risk import residual_betas, risk_loss
 from pyg_stock.nn.soft_hypergraph_conv import SoftHypergraphConv
 from pyg_stock.nn.temporal_hyperedge_attention import TemporalHyperedgeAttention
 from pyg_stock.nn.temporal_hypergraph_conv import TemporalHypergraphConv
@@ -37,4 +38,6 @@ __all__ = [
     "WindowEncoder",
     "functional",
     "info_nce",
+    "residual_betas",
+    "risk_loss",
 ]

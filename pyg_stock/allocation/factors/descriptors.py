@@ -33,7 +33,9 @@ class Figures:
     @cached_property
     def large(self) -> np.ndarray:
         """The return of large stocks, beyond what the whole market explains."""
-        returns = self.average(np.exp(np.nan_to_num(self.size - np.fmax.reduce(self.size, initial=0), nan=-20)))
+        returns = self.average(
+            np.exp(np.nan_to_num(self.size - np.fmax.reduce(self.size, initial=0), nan=-20))
+        )
         return returns - self.market * (returns @ self.market / (self.market @ self.market + _TINY))
 
     def beta(self, factor: np.ndarray, half_life: float) -> np.ndarray:

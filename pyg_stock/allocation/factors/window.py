@@ -1,5 +1,6 @@
 """What a risk model may know on one day: the last year of the stocks that traded in it."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -85,18 +86,17 @@ class Window:
 
 
 def industries_on(market: Market, row: int, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each stock's position among the day's industries or -1, and their names.
-
-    A stock in several is in the first by name.
-    """
+    """Each stock's position among the day's industries or -1, and their names."""
     if not (spans := market.industries):
         return np.full(len(columns), -1), np.array([], str)
     day = np.datetime64(market.dates[row].date(), "D")
-    current = (spans.start <= day) & (day <= spans.end)
-    none = len(spans.names)
-    group = np.full(market.shape[1], none)
-    np.minimum.at(group, spans.stock[current], spans.group[current])
-    used = np.flatnonzero(np.bincount(group[columns], minlength=none + 1)[:none])
-    position = np.full(none + 1, -1)
+    spans = spans.take((spans.start <= day) & (day <= spans.end))
+    group = np.full(market.shape[1], -1)
+    group[spans.stock] = spans.group
+    if np.count_nonzero(group >= 0) < len(spans.stock):
+        today = replace(spans, start=np.full_like(spans.start, day))
+        group = today.primary(market.dates[row : row + 1], market.shape[1])[0]
+    used = np.flatnonzero(np.bincount(group[columns] + 1)[1:])
+    position = np.full(len(spans.names) + 1, -1)
     position[used] = np.arange(len(used))
     return position[group[columns]], np.array(spans.names, str)[used]

@@ -1,0 +1,54 @@
+"""Building the risk network, and showing it a day's stocks."""
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from pyg_stock.allocation.factors.cross_section import CrossSection, RiskInputs
+from pyg_stock.allocation.factors.forecast import HiddenExposures
+from pyg_stock.allocation.factors.window import Window
+from pyg_stock.data.graph import EXPOSED_TO
+from pyg_stock.inference.risk.settings import RiskSettings
+from pyg_stock.models.risk import RiskNetwork
+
+_OPTIONS = {"hidden_channels", "prior", "hidden", "own_betas", "message_passing"}
+
+
+def build_network(settings: RiskSettings, inputs: RiskInputs) -> RiskNetwork:
+    sizes = len(inputs.descriptors), len(inputs.factors), settings.factors
+    return RiskNetwork(*sizes, **settings.model_dump(include=_OPTIONS))
+
+
+def load_network(settings: RiskSettings, inputs: RiskInputs, weights: bytes) -> RiskNetwork:
+    with torch.random.fork_rng([]):
+        network = build_network(settings, inputs)
+    network.load_state_dict(safetensors.torch.load(weights))
+    return network
+
+
+def hidden_exposures(network: RiskNetwork) -> HiddenExposures:
+    @torch.no_grad()
+    def expose(section: CrossSection, window: Window) -> np.ndarray:
+        return network(risk_sample(section, window.returns.T, window.known.T)).double().numpy()
+
+    return expose
+
+
+def risk_sample(section: CrossSection, returns: np.ndarray, known: np.ndarray) -> HeteroData:
+    """The network's input, from a day's stocks and their last ``[N, T]`` returns."""
+    data = HeteroData()
+    stock = data["stock"]
+    stock.x, stock.styles = _tensor(section.descriptors), _tensor(section.styles)
+    stock.returns, stock.known = _tensor(returns), _tensor(known)
+    stock.weight = _tensor(section.weights)
+    # The stocks without an industry make one of their own, which is the first.
+    pairs = np.stack([np.arange(len(section.columns)), section.industry + 1])
+    data[EXPOSED_TO].edge_index = torch.from_numpy(pairs.astype(np.int64))
+    data["factor"].num_nodes = len(section.industries) + 1
+    return data
+
+
+def _tensor(values: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(values, np.float32))

@@ -1,0 +1,69 @@
+"""Fitting a risk model in memory, and bringing one up to new data. Torch is imported if needed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from pyg_stock import __version__
+from pyg_stock.allocation.factors.cross_section import RiskInputs
+from pyg_stock.data import Market
+from pyg_stock.data.splits import period_rows
+from pyg_stock.errors import UserError
+from pyg_stock.inference.risk import RiskModel, RiskSettings
+from pyg_stock.inference.risk.model import RiskManifest
+
+TRAINING_SHARE = 0.75
+UPDATE_DAYS = 500
+
+Progress = Callable[[str], None] | None
+
+
+def fit_risk(market: Market, progress: Progress = None, **settings: Any) -> RiskModel:
+    """Fit a risk model with the ``settings`` of :class:`RiskSettings`, and write nothing.
+
+    Nothing after the training period is read.
+
+    Args:
+        progress: Is told a line about each epoch.
+    """
+    chosen, days = RiskSettings.resolve(**settings), range(market.shape[0])
+    rows = days[: max(round(TRAINING_SHARE * len(days)), 1)]
+    if chosen.train is not None:
+        rows = period_rows(market.dates, chosen.train)
+    past = market.until(market.dates[rows[-1]])
+    manifest = RiskManifest(
+        settings=chosen,
+        inputs=RiskInputs.of(past, network=chosen.kind == "hypergraph"),
+        market=market.name,
+        simulated=market.simulated,
+        trained=(market.dates[rows[0]].date(), market.dates[rows[-1]].date()),
+    )
+    if chosen.kind == "styles":
+        return RiskModel(manifest)
+    from pyg_stock.training.risk import fit_network
+
+    return fit_network(past, rows, manifest, progress=progress)
+
+
+def update_risk(risk: RiskModel, market: Market, progress: Progress = None) -> RiskModel:
+    """A new model that has gone on learning from ``risk`` up to the last day of ``market``.
+
+    The covariance follows new data by itself. This takes the network through one more epoch, on
+    the last ``UPDATE_DAYS`` days.
+    """
+    first, last = risk.manifest.trained
+    if market.dates[-1] <= pd.Timestamp(last):
+        raise UserError(
+            f"The risk model is fitted up to {last}, and {market.name} has no later day. Give "
+            "newer data."
+        )
+    risk.manifest.inputs.require(market)
+    changes = {"trained": (first, market.dates[-1].date()), "parent": risk.checksum}
+    manifest = risk.manifest.model_copy(update=changes | {"version": __version__})
+    if risk.weights is None:
+        return RiskModel(manifest)
+    from pyg_stock.training.risk import fit_network
+
+    rows = range(market.shape[0])[-UPDATE_DAYS:]
+    return fit_network(market, rows, manifest, risk.weights, progress)
