@@ -80,6 +80,14 @@ class RiskDay:
         exposure = weights @ self.loadings
         return float(exposure @ self.covariance @ exposure + weights**2 @ self.specific)
 
+    def minimum_variance(self) -> np.ndarray:
+        """``[N]``, the weights that add up to one with the least variance. Some are negative."""
+        scaled = self.loadings / self.specific[:, None]
+        inner = np.eye(len(self.factors)) + self.covariance @ (self.loadings.T @ scaled)
+        hedge = np.linalg.solve(inner, self.covariance @ scaled.sum(axis=0))
+        weights = 1 / self.specific - scaled @ hedge
+        return weights / weights.sum()
+
     def factor_returns(self, returns: np.ndarray) -> np.ndarray:
         """``[K]``, what the factors returned while the stocks had the later ``returns`` ``[N]``.
 
