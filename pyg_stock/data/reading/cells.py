@@ -64,6 +64,7 @@ def read_cells(table: Table, form: Form, reader: Reader) -> pd.DataFrame:
         raise NoTableError(
             f"{table.name} holds no {form.what}; its columns are: {table.listing()}."
         )
+    cells |= {name: _flags(table, found[name], keep) for name in form.flags if name in found}
     reader.describe(table, "wide table of " * bool(stocks) + form.what, found)
 
     frame = pd.DataFrame(cells, table.rows, copy=False)
@@ -86,7 +87,7 @@ def _keys(
     numbers: list[tuple[np.ndarray, np.ndarray]],
     reader: Reader,
 ) -> tuple[dict[str, Any], np.ndarray]:
-    """The columns that are not numbers, and which rows are data rather than notes or totals."""
+    """The labels and the dates, and which rows are data rather than notes or totals."""
     cells: dict[str, Any] = {n: _labels(table, found[n]) for n in form.labels if n in found}
     labelled = {name: cells[name].codes >= 0 for name in cells if name not in form.extras}
     if numbers and not form.lists:
@@ -95,7 +96,8 @@ def _keys(
     else:
         keep = filled = np.all([table.rows >= 0, *labelled.values()], axis=0)
     if "symbol" in cells:
-        keep = keep & (cells["symbol"] != table.header[found["symbol"]])
+        repeated_header = cells["symbol"].categories.to_numpy() == table.header[found["symbol"]]
+        keep = keep & ~np.append(repeated_header, False)[cells["symbol"].codes]
         if keep.any() and cells["symbol"][last := -1 - keep[::-1].argmax()] in _TOTALS:
             keep[last] = False
     for name in (name for name in form.dates if name in found):
@@ -109,7 +111,7 @@ def _keys(
     refuse_broken(table, keep)
     for name, there in labelled.items():
         refuse_blank_symbols(table, found[name], keep & ~there)
-    return cells | {n: _flags(table, found[n], keep) for n in form.flags if n in found}, keep
+    return cells, keep
 
 
 def _locate(table: Table, form: Form, reader: Reader) -> tuple[dict[str, int], dict[str, int]]:
@@ -158,7 +160,8 @@ def _spare(table: Table, found: dict[str, int]) -> list[int]:
 def _labels(table: Table, position: int) -> pd.Categorical:
     texts, codes = read_labels(table, position)
     merged, names = pd.factorize(np.array([text or None for text in texts], dtype=object))
-    return pd.Categorical.from_codes(np.append(merged, -1).astype(np.int32)[codes], names)
+    codes = np.append(merged, -1).astype(np.int32)[codes]
+    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=object), validate=False)
 
 
 def _open_dates(table: Table, position: int, keep: np.ndarray, reader: Reader) -> np.ndarray:

@@ -110,8 +110,7 @@ def _with_score(frame: pd.DataFrame, reader: Reader) -> pd.DataFrame:
             names = {old: "score" if now in forecasts else now for old, now in names.items()}
     if len(set(names.values())) < len(names):
         raise UserError(f"{frame.attrs['file']} has two columns of the same score. Rename one.")
-    order = ["date", "symbol", *names, *(name for name in frame if name == "in_sample")]
-    return frame[order].rename(columns=names)
+    return frame if list(names) == list(names.values()) else frame.rename(columns=names)
 
 
 def _unpickle(path: Path) -> pd.DataFrame | pd.Series:

@@ -89,8 +89,8 @@ def merge_frames(frames: list[pd.DataFrame], labels: list[str], what: str, reade
         if lacking := [name for name in labels if name not in frame]:
             raise UserError(f"{frame.attrs['file']} has no {lacking[0]}, unlike the other files.")
         if len(labels) == 1:
-            used = frame[labels[0]].cat
-            stock, names = used.codes.to_numpy(), list(used.categories)
+            used = frame[labels[0]].array
+            stock, names = used.codes, used.categories.tolist()
         else:
             stock = frame.groupby(labels or (lambda _: 0), observed=True).ngroup().to_numpy()
             first = frame[labels].iloc[np.unique(stock, return_index=True)[1]]
