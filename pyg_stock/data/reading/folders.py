@@ -62,7 +62,7 @@ class Contents:
 
     @property
     def volume_unit(self) -> int | None:
-        return self.manifest and self.manifest.volume_unit
+        return self.manifest.volume_unit if self.manifest else None
 
     @property
     def simulated(self) -> bool:

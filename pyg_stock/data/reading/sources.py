@@ -78,7 +78,8 @@ def list_files(source: str | os.PathLike[str], results: bool = True) -> list[Fil
             raise UserError(f"{root} does not exist. Give the path of a file or a folder.")
         paths = [root]
         if root.is_dir():
-            paths, written = [], {}
+            paths = []
+            written: dict[Path, str] = {}
             for folder, inner, names in os.walk(root):
                 inner[:] = [name for name in inner if not _is_aside(Path(folder, name))]
                 paths += [Path(folder, name) for name in names if _is_table(PurePath(name))]
