@@ -1,6 +1,6 @@
 """The backtest command, and its headline in the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -39,44 +39,53 @@ class Rules:
     hold: Annotated[int | None, option("Days that it is held. Default: 10.", _RULE, "N")] = None
     drop: Annotated[int | None, option("dropout: stocks replaced a day.", _RULE, "N")] = None
     reserve: Annotated[float | None, option("dropout: cash left unspent.", _RULE, "SHARE")] = None
-    limits: Annotated[bool, option("Refuse fills at China's price limits (default).", _RULE)] = True
-    buy_st: Annotated[bool, flag("--buy-st", "Allow stocks under special treatment.", _RULE)] = (
-        False
-    )
+    participation: Annotated[
+        float | None, option("The most of a day's volume to trade. Default: any.", _COSTS, "SHARE")
+    ] = None
+    capital: Annotated[float | None, option("Default: 100 million.", _ACCOUNT, "MONEY")] = None
+    seed: Annotated[int | None, option("Of the random portfolios.", _ACCOUNT, "N")] = None
+
+
+@dataclass(kw_only=True)
+class Dealing:
+    """The costs and rules of the exchange, for every command that trades."""
+
     cost: Annotated[float | None, option("Of a round trip. Default: 0.003.", _COSTS, "SHARE")] = (
         None
     )
     tax: Annotated[float | None, option("On each sale. Default: 0.", _COSTS, "SHARE")] = None
     impact: Annotated[
-        float | None, option("Square-root market impact; 0.5 is usual. Default: 0.", _COSTS, "X")
-    ] = None
-    participation: Annotated[
-        float | None, option("The most of a day's volume to trade. Default: any.", _COSTS, "SHARE")
+        float | None,
+        option("Square-root market impact. Default: 0 for backtest, else 0.5.", _COSTS, "NUMBER"),
     ] = None
     borrow: Annotated[
         float | None, option("The yearly fee on short sales. Default: 0.08.", _COSTS, "SHARE")
     ] = None
     min_fee: Annotated[float | None, option("The least that a fill costs.", _COSTS, "MONEY")] = None
-    capital: Annotated[float | None, option("Default: 100 million.", _ACCOUNT, "MONEY")] = None
     lot: Annotated[int | None, option("Shares in a lot. Default: fractions.", _ACCOUNT, "N")] = None
     headroom: Annotated[
         float | None,
-        option("weights: room for prices to move. Default: 0.02 with lots.", _ACCOUNT, "SHARE"),
+        option("Cash kept for prices to move. Default: 0.02 with lots.", _ACCOUNT, "SHARE"),
     ] = None
+    limits: Annotated[bool, option("Refuse fills at China's price limits (default).", _ACCOUNT)] = (
+        True
+    )
+    buy_st: Annotated[bool, flag("--buy-st", "Allow stocks under special treatment.", _ACCOUNT)] = (
+        False
+    )
     delist_after: Annotated[
         int | None, option("Days without a trade before a write-off. Default: 250.", _ACCOUNT, "N")
     ] = None
     recovery: Annotated[
         float | None,
-        option(
-            "Of the last price, in a write-off. Default: less if it was failing.", _ACCOUNT, "SHARE"
-        ),
+        option("Of the last price, in a write-off. Default: less if failing.", _ACCOUNT, "SHARE"),
     ] = None
     days_per_year: Annotated[int | None, option("Default: from the dates.", _ACCOUNT, "N")] = None
-    seed: Annotated[int | None, option("Of the random portfolios.", _ACCOUNT, "N")] = None
 
 
-def backtest(scores: Scores, data: Data, out: Results, rules: Rules, index: Benchmark) -> None:
+def backtest(
+    scores: Scores, data: Data, out: Results, rules: Rules, dealing: Dealing, index: Benchmark
+) -> None:
     """Trade a table of scores or weights, with costs, price limits and suspensions."""
     result = pyg_stock.backtest(
         _weights(scores) if rules.strategy == "weights" else scores.source(),
@@ -84,7 +93,7 @@ def backtest(scores: Scores, data: Data, out: Results, rules: Rules, index: Benc
         out,
         benchmark=index.source(),
         benchmark_symbol=index.benchmark_symbol,
-        **given(**asdict(rules)),
+        **given(**asdict(rules), **asdict(dealing)),
     )
     show_backtest(result.metrics, asdict(result.settings))
     views.wrote(out / "report.html", result.metrics["simulated"])
@@ -99,8 +108,14 @@ def _weights(table: Scores) -> "Path | DataFrame":
         return read_table(table.scores, WEIGHTS, **keywords) if keywords else table.scores
 
 
-def show_backtest(metrics: "BacktestMetrics", rules: dict[str, Any]) -> None:
-    """A backtest's headline, its verdict and its caveats."""
+def show_backtest(
+    metrics: "BacktestMetrics",
+    rules: dict[str, Any],
+    *,
+    title: str | None = None,
+    more: Iterable[str] = (),
+) -> None:
+    """A backtest's headline and its verdict, then the lines ``more``, then its caveats."""
     from pyg_stock.evaluation.backtest.performance import risk_and_ratio
     from pyg_stock.report.trading_verdict import comparisons, trading_call
 
@@ -116,7 +131,7 @@ def show_backtest(metrics: "BacktestMetrics", rules: dict[str, Any]) -> None:
     picks = f"top {rules['top']}{within} by {rules['score']}, hold {rules['hold']}"
     rule = "weights" if rules["strategy"] == "weights" else f"{rules['strategy']}, {picks}"
     print_table(
-        f"Backtest: {rule}, cost {rules['cost']:.2%}, lag {rules['lag']}",
+        title or f"Backtest: {rule}, cost {rules['cost']:.2%}, lag {rules['lag']}",
         ("", "AR", "Sharpe or IR", "Drawdown", "RoMaD"),
         (
             (
@@ -140,4 +155,6 @@ def show_backtest(metrics: "BacktestMetrics", rules: dict[str, Any]) -> None:
         call = trading_call(metrics, rules["lag"], net["p_value"])
         summary.result["verdict"] = call.answer
         say(f"Does it survive costs? {call.answer}. {call.sentence.format(place='')}", "bold")
+        for line in more:
+            say(line)
         print_caveats(metrics["caveats"])

@@ -10,7 +10,8 @@ import pandas as pd
 from pyg_stock.allocation.costs import Liquidity
 from pyg_stock.allocation.marks import latest_quotes
 from pyg_stock.data.market import Market
-from pyg_stock.evaluation.backtest.limits import at_limits, smallest_orders
+from pyg_stock.evaluation.backtest.boards import smallest_orders
+from pyg_stock.evaluation.backtest.limits import at_limits
 from pyg_stock.evaluation.backtest.orders import Quotes
 from pyg_stock.evaluation.backtest.settings import BacktestSettings
 from pyg_stock.evaluation.backtest.write_offs import WriteOffs

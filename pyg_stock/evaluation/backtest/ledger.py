@@ -35,6 +35,9 @@ class Ledger:
     It starts from any holdings, at the close of the exchange's first day. Positions are counted in
     units of the adjusted price, and a slot is addressed by its index in the flattened arrays.
 
+    Args:
+        one_sided: Whether no book is both long and short, which saves time.
+
     Attributes:
         stock, units: ``[books, portfolios, slots]``. Units are negative where sold short.
         cash: ``[books, portfolios]``.
@@ -51,11 +54,12 @@ class Ledger:
         units: np.ndarray,
         cash: np.ndarray,
         journal: Journal | None = None,
+        one_sided: bool = False,
     ) -> None:
         self.exchange, self.settings, self.costs = exchange, exchange.settings, costs
         self.stock, self.units, self.cash, self.journal = stock, units, cash, journal
         self.day, self.price = 0, np.empty(0)
-        self._shorts = bool((units < 0).any())
+        self._one_sided = one_sided
         self._flows = np.zeros((4, *cash.shape))
         self._traded, self._fees, self._swing = self._flows[0], self._flows[1], self._flows[2:]
         self._closes: list[np.ndarray] = []
@@ -69,7 +73,7 @@ class Ledger:
         """Book what happened overnight, and return the slots that were written off."""
         self.day, self.price = day, self.exchange.fill[day].astype(np.float64)
         self._flows[:] = self._dealt[:] = 0
-        if self._shorts and day:
+        if day:
             self._fees += self._short_value * (self.settings.borrow / self.exchange.year)
             self.cash -= self._fees
         if self.settings.lot and day:
@@ -80,10 +84,10 @@ class Ledger:
 
     def close_day(self) -> None:
         """Mark every position at the close."""
-        close = self.exchange.close[self.day].astype(np.float64).take(self.stock)
-        if self._shorts:
-            self._short_value = -np.vecdot(np.minimum(self.units, 0), close)
-        value = self.cash + np.vecdot(self.units, close)
+        close = self.exchange.close[self.day].astype(np.float64).take(self.stock, mode="clip")
+        positions = np.vecdot(self.units, close)
+        shorts = positions if self._one_sided else np.vecdot(np.minimum(self.units, 0), close)
+        self._short_value, value = np.maximum(-shorts, 0), self.cash + positions
         self._closes.append(np.concatenate([[value, self.cash], self._flows]).sum(axis=1))
 
     def history(self) -> History:
@@ -96,44 +100,53 @@ class Ledger:
         rates = closes[2:, 1:] / before
         return History(returns, rates[0], rates[1], value, cash, closes[0, 0], rates[2:])
 
-    def affordable(
-        self, book: int, value: np.ndarray, budget: np.ndarray, buys: bool
-    ) -> np.ndarray:
-        """The share of the orders ``[portfolios, slots]`` of a book that ``budget`` pays for."""
-        thinness = self._thinness(self.stock[book]) if self.costs.impact else 0.0
-        return affordable(value, budget, self.costs, thinness, sells=not buys)
+    def fill(
+        self, slots: np.ndarray, size: np.ndarray, buys: bool, budget: np.ndarray | None = None
+    ) -> None:
+        """Buy or sell ``size`` units in each slot, as far as the exchange and the lots allow.
 
-    def fill(self, slots: np.ndarray, size: np.ndarray, buys: bool) -> None:
-        """Buy or sell ``size`` units in each slot, as far as the exchange and the lots allow."""
+        Args:
+            budget: By portfolio, for orders of one book: they are scaled down alike to fit it.
+        """
         if not len(slots):
             return
         exchange, day, sign = self.exchange, self.day, 1 if buys else -1
-        stock, held = self.stock.take(slots), self.units.take(slots)
-        book, price = self._book(slots), self.price.take(stock)
+        stock, held, book = self.stock.take(slots), self.units.take(slots), self._book(slots)
+        price, closing = self.price.take(stock), -sign * held
+        if budget is not None:
+            row, thinness = book % len(budget), self._thinness(stock)
+            share = affordable(size * price, budget, self.costs, thinness, not buys, row)
+            size = size * share.take(row)
         refusal = (exchange.buying if buys else exchange.selling)[day].take(stock)
         if not (allowed := exchange.can_enter[day].take(stock)).all():
-            refusal[~allowed & (sign * held >= 0) & (refusal == Refusal.NONE)] = Refusal.NOT_ALLOWED
-        ordered = self._in_lots(size, stock, -sign * held)
+            refusal[~allowed & (closing <= 0) & (refusal == Refusal.NONE)] = Refusal.NOT_ALLOWED
+        ordered = self._in_lots(size, stock, closing)
         units = ordered * (refusal == Refusal.NONE)
         impact: np.ndarray | float = 0.0
         if exchange.liquidity:
-            units, impact = self._meet_volume(units, stock, book, -sign * held, buys)
-        value, costs = units * price, self.costs
-        if np.ndim(costs.cost):
-            costs = replace(costs, cost=np.take(costs.cost, book, mode="wrap"))
-        fee = costs.fees(value, not buys)
-        traded, fees = self._by_book(book, value), self._by_book(book, fee + impact)
+            units, impact = self._meet_volume(units, stock, book, closing, buys)
+        value = units * price
+        traded = self._by_book(book, value)
+        if self.costs.min_fee or exchange.liquidity:
+            fees = self._by_book(book, self._fee(value, book, buys) + impact)
+        else:
+            fees = traded * self.costs.rate(not buys)
         self.cash -= sign * traded + fees
         self._traded += traded
         self._fees += fees
-        after = held + sign * units
-        self.units.put(slots, after)
-        self._shorts = self._shorts or (not buys and after.min() < 0)
+        self.units.put(slots, held + sign * units)
         if self.journal:
-            unplaced = (ordered == 0) & (refusal == Refusal.NONE)
-            refusal[unplaced] = np.where(size[unplaced] > 0, Refusal.BELOW_ONE_LOT, Refusal.NO_CASH)
-            order = stock, day, book, buys, Event.ORDER, refusal, held, ordered
-            self.journal.add(Entries(*order, units, price, -sign * value, fee, impact))
+            if (unplaced := (ordered == 0) & (refusal == Refusal.NONE)).any():
+                small = size[unplaced] > 0
+                refusal[unplaced] = np.where(small, Refusal.BELOW_ONE_LOT, Refusal.NO_CASH)
+            order = stock, day, book, buys, Event.ORDER, refusal, held, ordered, units, price
+            self.journal.add(Entries(*order, -sign * value, self._fee(value, book, buys), impact))
+
+    def _fee(self, value: np.ndarray, book: np.ndarray, buys: bool) -> np.ndarray:
+        costs = self.costs
+        if isinstance(costs.cost, np.ndarray):
+            costs = replace(costs, cost=costs.cost.take(book, mode="wrap"))
+        return costs.fees(value, not buys)
 
     def _in_lots(self, units: np.ndarray, stock: np.ndarray, closing: np.ndarray) -> np.ndarray:
         if not self.settings.lot:
@@ -164,7 +177,8 @@ class Ledger:
         return units, self.costs.slippage(total, self._thinness(stock)) * units * price / total
 
     def _thinness(self, stock: np.ndarray) -> np.ndarray:
-        assert self.exchange.liquidity is not None
+        if self.exchange.liquidity is None:
+            return np.zeros(1)
         return self.exchange.liquidity.thinness[self.day - self.settings.lag].take(stock)
 
     def _keep_shares_whole(self) -> None:

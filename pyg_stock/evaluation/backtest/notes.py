@@ -8,9 +8,9 @@ import pandas as pd
 from pyg_stock.data.calendar import holes
 from pyg_stock.data.market import Market
 from pyg_stock.errors import plural
+from pyg_stock.evaluation.backtest.boards import board_of, boards
 from pyg_stock.evaluation.backtest.journal import Journal
 from pyg_stock.evaluation.backtest.ledger import History
-from pyg_stock.evaluation.backtest.limits import board_of, boards
 from pyg_stock.evaluation.backtest.ranking import Ranking
 from pyg_stock.evaluation.backtest.settings import BacktestSettings
 from pyg_stock.evaluation.caveats import LAG_ZERO
@@ -28,8 +28,8 @@ def on_market(market: Market, rows: slice, settings: BacktestSettings) -> Iterat
             f"The prices lack the days before {after[0]:%Y-%m-%d} ({plural(len(after), 'such gap')}"
             "). The portfolio cannot trade there, and yearly figures count the time that passed."
         )
-    unlimited = settings.limits and market.limit_up is None and (boards(market) < 0).all()
-    if unlimited and all(board_of(symbol) for symbol in market.symbols):
+    by_board = settings.limits and market.limit_up is None
+    if by_board and all(map(board_of, market.symbols.tolist())) and (boards(market) < 0).all():
         yield (
             "No price limits were applied, since nothing shows that the six-digit symbols are "
             "Chinese. If they are, add the exchange, as in 600000.SH."

@@ -145,13 +145,24 @@ def affordable(
     costs: Costs,
     thinness: np.ndarray | float,
     sells: bool = False,
+    portfolio: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The share, at most 1, of each row of orders that its ``budget`` covers, costs included."""
+    """The share, at most 1, of each portfolio's orders that its ``budget`` covers with costs.
+
+    Args:
+        portfolio: Whose each order is, if ``value`` is flat rather than a row for each.
+    """
+
+    def total(terms: np.ndarray) -> np.ndarray:
+        return (
+            terms.sum(axis=-1) if portfolio is None else np.bincount(portfolio, terms, len(budget))
+        )
+
     if costs.min_fee:
-        budget = budget - costs.min_fee * (value > 0).sum(axis=-1)
-    needed = value.sum(axis=-1) * (1 + costs.rate(sells))
+        budget = budget - costs.min_fee * total(value > 0)
+    needed = total(value) * (1 + costs.rate(sells))
     if costs.impact:
-        needed = needed + _slippage(value, costs, thinness).sum(axis=-1)
+        needed = needed + total(_slippage(value, costs, thinness))
     return np.minimum(np.maximum(budget, 0) / np.maximum(needed, 1e-100), 1)
 
 

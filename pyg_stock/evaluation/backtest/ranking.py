@@ -79,7 +79,9 @@ class RankingView:
 
     def places(self, day: int, stocks: np.ndarray) -> np.ndarray:
         """The places of ``[portfolios, n]`` stocks, from 0 for the best."""
-        return self.ranking.place[self.signal_days(day), stocks]
+        place = self.ranking.place
+        # EMPTY reaches the last column of the day before, which is the same on all days.
+        return place.take(self.signal_days(day) * place.shape[1] + stocks)
 
     def signal_days(self, day: int) -> np.ndarray:
         """``[portfolios, 1]``, the day whose scores each portfolio acts on."""
@@ -95,7 +97,11 @@ class Shuffle:
 
     def __init__(self, eligible: np.ndarray, portfolios: int, seed: int) -> None:
         self._eligible = np.pad(eligible, ((0, 0), (0, 1)))  # EMPTY is never eligible
-        self._forward = np.tile(np.arange(eligible.shape[1], dtype=np.int32), (portfolios, 1))
+        stocks = eligible.shape[1]
+        self._forward = np.tile(
+            np.arange(stocks, dtype=np.min_scalar_type(-stocks - 1)), (portfolios, 1)
+        )
+        self._offset = np.arange(portfolios)[:, None] * stocks
         pool = np.flatnonzero(eligible.any(axis=0))
         self._forward[:, pool] = np.random.default_rng(seed).permuted(
             self._forward[:, pool], axis=1
@@ -103,18 +109,23 @@ class Shuffle:
 
     @cached_property
     def _backward(self) -> np.ndarray:
-        return np.argsort(self._forward, axis=1).astype(np.int32)
+        backward = np.empty_like(self._forward)
+        backward.put(self._forward + self._offset, np.arange(backward.shape[1]))
+        return backward
 
     def __call__(self, day: int, stocks: np.ndarray, undo: bool = False) -> np.ndarray:
         """The stocks that take the place of each portfolio's ``stocks``, ``[portfolios, n]``."""
         permutation, eligible = self._backward if undo else self._forward, self._eligible[day]
-        moved = stocks.flatten()
-        todo = np.flatnonzero(eligible.take(moved))
+        moves, cell = eligible.take(stocks), stocks + self._offset
+        moved = np.where(moves, permutation.take(cell), stocks)
+        todo = np.flatnonzero(moves & ~eligible.take(moved))
+        offset, step = self._offset.take(todo // stocks.shape[1]), moved.take(todo)
         while len(todo):
-            step = permutation.take(todo // stocks.shape[1] * permutation.shape[1] + moved[todo])
-            moved[todo] = step
-            todo = todo[~eligible.take(step)]
-        return moved.reshape(stocks.shape)
+            step = permutation.take(offset + step)
+            moved.put(todo, step)
+            going = np.flatnonzero(~eligible.take(step))
+            todo, offset, step = todo.take(going), offset.take(going), step.take(going)
+        return moved
 
 
 class ShuffledView(RankingView):

@@ -65,17 +65,26 @@ class Simulator(Testbed):
         start = self._start(None)
         return float(start.shares @ self.exchange.quote[0] + start.cash)
 
-    def run(self, policy: Policy, capital: float | np.ndarray | None = None) -> History:
+    def run(
+        self,
+        policy: Policy,
+        capital: float | np.ndarray | None = None,
+        watch: Callable[[int, np.ndarray], None] | None = None,
+    ) -> History:
         """The daily figures alone, which is quick.
 
         Args:
             capital: Start with this cash instead. With an array, as many portfolios are traded at
                 once, and the policy gets and gives ``[portfolios, stocks]``.
+            watch: Called after each close with the market's row and the weights really held,
+                ``[portfolios, stocks]``.
         """
         start = self._start(capital)
         ledger = self._ledger(start, None)
-        for _ in self._follow(policy, start, ledger):
-            pass
+        for day, _ in self._follow(policy, start, ledger):
+            if watch:
+                held = Holdings(ledger.units[0], self.exchange.close[day], ledger.cash[0])
+                watch(self.signals.start + day, held.weights)
         return ledger.history()
 
     def backtest(
@@ -174,8 +183,7 @@ class Simulator(Testbed):
         np.copyto(units, -held, where=(units != 0) & (np.sign(held + units) != orders.side))
         sales, buys = np.flatnonzero(units < 0), np.flatnonzero(units > 0)
         ledger.fill(sales, -units.take(sales), buys=False)
-        open_ = self.exchange.buying[ledger.day] == Refusal.NONE
-        share = ledger.affordable(
-            0, np.maximum(units, 0) * (ledger.price * open_), ledger.cash[0], True
-        )
-        ledger.fill(buys, units.take(buys) * share[buys // units.shape[1]], buys=True)
+        # A buy that the exchange refuses takes no cash from the others.
+        refused = self.exchange.buying[ledger.day].take(ledger.stock.take(buys)) != Refusal.NONE
+        for slots, budget in ((buys[refused], None), (buys[~refused], ledger.cash[0])):
+            ledger.fill(slots, units.take(slots), buys=True, budget=budget)

@@ -69,95 +69,100 @@ class Slots:
         self.stock = np.full(shape, EMPTY, dtype=np.intp)
         self.leaving = np.zeros(shape, dtype=bool)
         cash = np.full(shape[:2], exchange.settings.capital / shape[0])
-        self.ledger = Ledger(exchange, costs, self.stock, np.zeros(shape), cash, journal)
-        self._row = np.arange(shape[1])[:, None]
-        self._offset = self._row * (len(exchange.symbols) + 1) - EMPTY
-        self._place = np.zeros(
-            shape[1] * (len(exchange.symbols) + 1), np.min_scalar_type(4 * shape[2])
+        self.ledger = Ledger(
+            exchange, costs, self.stock, np.zeros(shape), cash, journal, one_sided=True
         )
+        columns = len(exchange.symbols) + 1
+        self._offset = np.arange(shape[1])[:, None] * columns - EMPTY
+        self._place = np.zeros(shape[1] * columns, np.min_scalar_type(4 * shape[2]))
 
     def rebalance(self, targets: dict[int, Target]) -> None:
         """Sell what is not wanted, admit what is, and move the books to their weights."""
-        matched = {book: self._match(book, target) for book, target in targets.items()}
+        matched = {book: self._match(book, target.stocks) for book, target in targets.items()}
         self._close_leaving()
         if len(targets) > 1:
             self._even_out(list(targets))
-        for book, (weights, new) in matched.items():
-            self._admit(book, targets[book], new, weights)
-            self._weigh(book, weights, np.fmax(targets[book].weights, 0).sum(axis=1))
+        for book, (kept, places, new) in matched.items():
+            stocks, weights = targets[book]
+            given, admitted = self._admit(book, stocks, new)
+            slots, places = np.concatenate([kept, given]), np.concatenate([places, admitted])
+            if self.ledger.journal:  # Orders are listed by slot.
+                slots, places = np.sort(slots), places[slots.argsort()]
+            self._weigh(book, slots, weights.take(places), np.fmax(weights, 0).sum(axis=1))
 
     def vacate(self, slots: np.ndarray) -> None:
         self.stock.put(slots, EMPTY)
         self.leaving.put(slots, False)
 
-    def _match(self, book: int, target: Target) -> tuple[np.ndarray, np.ndarray]:
-        """Mark who leaves. Return each slot's weight, and which of the target's stocks are new."""
-        held, width = self.stock[book], target.stocks.shape[1]
-        named, new = target.stocks + self._offset, target.stocks != EMPTY
+    # Below, a slot or a place is an index into the flattened book or target.
+
+    def _match(self, book: int, stocks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Mark who leaves. Return the slots that stay, their places, and the new stocks' places."""
+        held, width = self.stock[book], stocks.shape[1]
+        named, new = stocks + self._offset, stocks != EMPTY
         self._place[named] = new * np.arange(1, width + 1, dtype=self._place.dtype)
         place = self._place.take(held + self._offset)
         self._place[named] = 0
         stays = place > 0
         self.leaving[book] = ~stays & (held != EMPTY)
-        index = (place + (self._row * width - 1))[stays]
-        new.put(index, False)
-        weights = np.zeros(held.shape)
-        weights[stays] = target.weights.take(index)
-        return weights, new
+        kept = np.flatnonzero(stays)
+        places = kept // held.shape[1] * width + (place.take(kept) - 1)
+        new.put(places, False)
+        return kept, places, np.flatnonzero(new)
 
     def _close_leaving(self) -> None:
         """Try to close every leaving position. Those that are refused stay for another day."""
         slots, ledger = np.flatnonzero(self.leaving), self.ledger
         units = ledger.units.take(slots)
-        for buys, side in ((False, units > 0), (True, units < 0)):
-            ledger.fill(slots[side], np.abs(units[side]), buys)
+        if any(self.short):
+            for buys, side in ((False, units > 0), (True, units < 0)):
+                ledger.fill(slots[side], np.abs(units[side]), buys)
+        else:
+            ledger.fill(slots, units, buys=False)
         self.vacate(slots[ledger.units.take(slots) == 0])
 
     def _even_out(self, books: list[int]) -> None:
         """Move cash between the books that trade together, until they are worth the same."""
-        ledger = self.ledger
-        positions = np.vecdot(ledger.units[books], ledger.price.take(self.stock[books]))
-        ledger.cash[books] = (ledger.cash[books] + positions).mean(axis=0) - positions
+        positions = np.array([self._positions(book) for book in books])
+        cash = self.ledger.cash
+        cash[books] = (cash[books] + positions).sum(axis=0) / len(books) - positions
 
-    def _admit(self, book: int, target: Target, new: np.ndarray, weights: np.ndarray) -> None:
+    def _admit(self, book: int, stocks: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, ...]:
         """Give slots to the first ``new`` stocks while the book is under ``top``."""
-        free = self.stock[book] == EMPTY
-        admitted = first_n(new, self.top - free.shape[1] + free.sum(axis=1, keepdims=True))
-        given = first_n(free, admitted.sum(axis=1, keepdims=True))
-        self.stock[book][given], weights[given] = target.stocks[admitted], target.weights[admitted]
-        ledger = self.ledger
-        if ledger.journal and len(left_out := target.stocks[new & ~admitted]):
-            buys = not self.short[book]
-            ledger.journal.add(
-                Entries(left_out, ledger.day, book, buys, refusal=Refusal.NO_FREE_SLOT)
-            )
+        held, ledger = self.stock[book], self.ledger
+        free, row = np.flatnonzero(held == EMPTY), new // stocks.shape[1]
+        rows = np.arange(len(held) + 1)
+        first_free = free.searchsorted(rows * held.shape[1])
+        turn = np.arange(len(new)) + (first_free - row.searchsorted(rows)).take(row)
+        fits = turn < (first_free[1:] + self.top[:, 0] - held.shape[1]).take(row)
+        given, admitted = free.take(turn[fits]), new[fits]
+        held.put(given, stocks.take(admitted))
+        if ledger.journal and len(admitted) < len(new):
+            order = stocks.take(new[~fits]), ledger.day, book, not self.short[book]
+            ledger.journal.add(Entries(*order, refusal=Refusal.NO_FREE_SLOT))
+        return given, admitted
 
-    def _weigh(self, book: int, weights: np.ndarray, total: np.ndarray) -> None:
+    def _weigh(self, book: int, slots: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
         """Trade the difference. Stocks with a slot share the weight of those that got none."""
-        ledger, short = self.ledger, self.short[book]
-        units, price = ledger.units[book], ledger.price.take(self.stock[book])
+        ledger, short, weighed = self.ledger, self.short[book], weights > 0
+        slots, weights = slots[weighed], weights[weighed]
+        row, slots = slots // self.stock.shape[2], slots + book * self.stock[0].size
+        price, units = ledger.price.take(self.stock.take(slots)), np.abs(ledger.units.take(slots))
+        size = units * price
+        budget = np.maximum(self._room(book) + np.bincount(row, size, len(total)), 0) * total
+        level = budget / np.maximum(np.bincount(row, weights, len(total)), 1e-100)
+        wanted = weights * level.take(row)
+        gap, dust = (wanted - size) / price, DUST * wanted / price
+        less, more = np.flatnonzero(gap < -dust), np.flatnonzero((gap > dust) | (units == 0))
+        ledger.fill(slots.take(less), -gap.take(less), buys=short)
+        slots = slots.take(more)
+        ledger.fill(slots, gap.take(more), buys=not short, budget=self._room(book))
+        self.stock.put(slots[ledger.units.take(slots) == 0], EMPTY)
 
-        def room() -> np.ndarray:
-            """What the book can add before its positions exceed its worth."""
-            return ledger.cash[book] + (2 * np.vecdot(units, price) if short else 0)
+    def _room(self, book: int) -> np.ndarray:
+        """What a book can add before its positions exceed its worth: for a long book, its cash."""
+        cash = self.ledger.cash[book]
+        return cash + 2 * self._positions(book) if self.short[book] else cash
 
-        def order(which: np.ndarray, amounts: np.ndarray, buys: bool) -> None:
-            slots = np.flatnonzero(which)
-            ledger.fill(slots + book * units.size, amounts.take(slots) / price.take(slots), buys)
-
-        weights, member = np.fmax(weights, 0), weights > 0
-        size = np.abs(units) * price * member
-        budget = np.maximum(room() + size.sum(axis=1), 0) * total
-        wanted = weights * (budget / np.maximum(weights.sum(axis=1), 1e-100))[:, None]
-        gap = wanted - size
-        gap *= np.abs(gap) > DUST * wanted
-        order(gap < 0, -gap, buys=short)
-        more = np.maximum(gap, 0)
-        more *= ledger.affordable(book, more, room(), buys=not short)[:, None]
-        order((more > 0) | (member & (units == 0)), more, buys=not short)
-        np.putmask(self.stock[book], units == 0, EMPTY)
-
-
-def first_n(flags: np.ndarray, number: np.ndarray) -> np.ndarray:
-    """Only the first ``number`` true flags of each row."""
-    return flags & (flags.cumsum(axis=1, dtype=np.int32) <= number)
+    def _positions(self, book: int) -> np.ndarray:
+        return np.vecdot(self.ledger.units[book], self.ledger.price.take(self.stock[book]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from pyg_stock.evaluation.backtest.exchange import EMPTY, Exchange, Refusal
 from pyg_stock.evaluation.backtest.ranking import RankingView
-from pyg_stock.evaluation.backtest.slots import Slots, Target, TopPolicy, first_n
+from pyg_stock.evaluation.backtest.slots import Slots, Target, TopPolicy
 
 
 def top_policy(exchange: Exchange, view: RankingView, top: np.ndarray) -> TopPolicy:
@@ -65,22 +65,29 @@ class Dropout:
         vacancies = self.top - occupied.sum(axis=1, keepdims=True)
         best, places = view.picks(signal, self.top + drop, width), view.places(signal, held)
         owned = np.zeros((len(held), width + 1), dtype=bool)
-        np.put_along_axis(owned, np.minimum(places, width), True, axis=1)
+        owned.put(np.minimum(places, width) + np.arange(len(held))[:, None] * (width + 1), True)
         signals = view.signal_days(signal)
         fresh = view.ranking.fresh[signals]
         new = (best != EMPTY) & ~owned[:, :-1] & fresh
         # A suspended holding leaves once it can, without using up the quota while it cannot.
-        leaving = occupied & self.halted[signals, held]
+        leaving = occupied & self.halted.take(signals * self.halted.shape[1] + held)
         if drop:
             places = np.where(occupied & ~leaving, places, -1)
-            new_places = np.where(first_n(new, vacancies + drop), np.arange(width), -1)
+            new_places = np.where(
+                _first_n(new, vacancies + drop), np.arange(width, dtype=np.int32), -1
+            )
             cutoff = np.sort(np.hstack([places, new_places]), axis=1)[:, [-drop]]
             leaving |= occupied & (places >= cutoff)
         leaving = np.where(fresh, leaving, holdings.leaving[0])
-        bought = first_n(new, vacancies + leaving.sum(axis=1, keepdims=True))
+        bought = _first_n(new, vacancies + leaving.sum(axis=1, keepdims=True))
         entries = _equally(np.where(bought, best, EMPTY), 1 - self.reserve)
         stocks = np.hstack([np.where(leaving, EMPTY, held), entries.stocks])
         return {0: Target(stocks, np.hstack([np.full(held.shape, np.nan), entries.weights]))}
+
+
+def _first_n(flags: np.ndarray, number: np.ndarray) -> np.ndarray:
+    """Only the first ``number`` true flags of each row."""
+    return flags & (flags.cumsum(axis=1, dtype=np.int32) <= number)
 
 
 def _equally(stocks: np.ndarray, total: float = 1.0) -> Target:

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from pyg_stock.data import read_market
-from pyg_stock.evaluation.backtest.limits import at_limits, board_of
+from pyg_stock.evaluation.backtest.boards import board_of
+from pyg_stock.evaluation.backtest.limits import at_limits
 from tests.evaluation.backtest.paper import GAP, market_of, rough_market
 
 
