@@ -1,0 +1,168 @@
+"""Holding a market's last day against the days before it, so that no broken day is acted on.
+
+One comparison does it: the share of stocks that show a symptom today, against that share on the
+earlier days. It is made for the whole market, and for stocks that are neighbours by symbol, as
+those of an exchange, of a board and of a file that was cut off are.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyg_stock.data.calendar import as_days, holes
+from pyg_stock.data.market import Market
+from pyg_stock.data.symptoms import LEVEL_DAYS, Symptom, suspect_bars, symptoms
+from pyg_stock.errors import BadDataError, NotYetError, UserError, did_you_mean, plural
+
+CHECKS = ("coverage", "calendar", "repeated", "units", "adjustment", "prices", "inputs")
+WINDOW = 250
+"""The days that the last one is held against: as far back as the features look."""
+RECENT = 20
+"""Days that the calendar lacks are looked for this far back."""
+MIN_STOCKS = 3
+MIN_BLOCK, BLOCK_CHANCE = 8, 1e-9
+
+
+class Failure(NamedTuple):
+    """A check that the data fails, and the cause as a sentence."""
+
+    check: str
+    cause: str
+
+
+def as_of(market: Market, date: object) -> Market:
+    """The market as known at the close of ``date``, which its prices must reach."""
+    day = parse_day(date)
+    if day > market.dates[-1]:
+        raise NotYetError(
+            f"{market.name} ends on {market.dates[-1]:%Y-%m-%d}, before --asof {day:%Y-%m-%d}. "
+            "The day's prices have not arrived, or it was no trading day."
+        )
+    if day not in market.dates:
+        raise UserError(f"{market.name} has no prices on {day:%Y-%m-%d}. Give a trading day.")
+    return market.until(day)
+
+
+def parse_day(date: object) -> pd.Timestamp:
+    text = str(date).strip()
+    try:
+        return pd.Timestamp(pd.Timestamp.fromisoformat(text).date())
+    except ValueError:
+        raise UserError(f"--asof {text!r} is not a day. Write it like 2024-03-15.") from None
+
+
+def known_checks(names: Iterable[str] | str) -> tuple[str, ...]:
+    """The checks that the user overrides, each spelt as in ``CHECKS``."""
+    given = ",".join([names] if isinstance(names, str) else names).lower().replace(",", " ").split()
+    for name in set(given) - set(CHECKS):
+        raise UserError(f"There is no check {name!r}. {did_you_mean(name, CHECKS)}")
+    return tuple(dict.fromkeys(given))
+
+
+def refuse(failures: Iterable[Failure], market: Market, accept: Iterable[str]) -> list[Failure]:
+    """Raise for the failures that the user has not accepted, and return those that they have."""
+    first = list({each.check: each for each in reversed(list(failures))}.values())[::-1]
+    if refused := [each for each in first if each.check not in accept]:
+        checks = [each.check for each in refused]
+        raise BadDataError(
+            f"{market.name} cannot be trusted on {market.dates[-1]:%Y-%m-%d}. "
+            f"{' '.join(each.cause for each in refused)} Mend the data or, if it is right, give "
+            f"--accept {','.join(checks)}.",
+            checks,
+        )
+    return first
+
+
+def last_day_failures(market: Market) -> Iterator[Failure]:
+    """The checks that the market's last day fails."""
+    if market.shape[0] < 2:
+        return
+    yield from _missing_days(market)
+    recent = market.between(market.dates[-WINDOW:][0])
+    for symptom in symptoms(recent):
+        if cause := _cause(symptom, recent):
+            yield Failure(symptom.check, cause)
+
+
+def suspect_stocks(market: Market) -> dict[str, str]:
+    """The stocks whose last bar is too odd to trade on, each with the reason."""
+    found = suspect_bars(market.between(market.dates[-LEVEL_DAYS - 1 :][0]))
+    return {symbol: why for why, shown in found.items() for symbol in market.symbols[shown[-1]]}
+
+
+def block_of(symbols: pd.Index, shown: np.ndarray) -> pd.Index:
+    """The longest run of neighbours among the symbols ``shown``, unless it could be chance."""
+    if not shown.any():
+        return symbols[:0]
+    suffix = symbols.str.replace(r"^.*[. ]([A-Za-z]+)$|^.*", r"\1", regex=True)
+    order = np.lexsort((symbols.to_numpy(str), suffix.to_numpy(str)))
+    edges = np.flatnonzero(np.diff(shown[order], prepend=False, append=False)).reshape(-1, 2)
+    first, stop = edges[np.diff(edges).argmax()]
+    length = stop - first
+    elsewhere = (shown.sum() - length + 1) / (len(shown) - length + 2)
+    telling = length >= MIN_BLOCK and len(shown) * elsewhere**length < BLOCK_CHANCE
+    return symbols[order[first:stop]] if telling else symbols[:0]
+
+
+def _cause(symptom: Symptom, market: Market) -> str | None:
+    shown = symptom.shown & symptom.among
+    count, total = shown.sum(axis=1), symptom.among.sum(axis=1)
+    share = count / np.maximum(total, 1)
+    usual = np.quantile(share[:-1], 0.9, method="lower")
+    excess = np.where(count >= np.minimum(total, MIN_STOCKS), share - usual, 0)
+    last = len(share) - 1
+    day = int(excess.argmax()) if symptom.lasting else last
+    when = "" if day == last else f"From {market.dates[day]:%Y-%m-%d}, "
+    if excess[day] > symptom.tolerance:
+        return (
+            f"{when}{count[day]:,} of {total[day]:,} stocks {symptom.words} (usually {usual:.0%})."
+        )
+    if count[day] < MIN_BLOCK:
+        return None
+    # Stocks that show it most of the time, such as a family of funds, are no sign of anything.
+    among = symptom.among[day] & (2 * shown[:-1].sum(axis=0) < symptom.among[:-1].sum(axis=0))
+    if len(block := block_of(market.symbols[among], shown[day, among])):
+        return f"{when}{len(block):,} stocks in a row, {block[0]} to {block[-1]}, {symptom.words}."
+    return None
+
+
+def _missing_days(market: Market) -> Iterator[Failure]:
+    """Tell days that the data lacks from holidays, by their number and by how far prices moved."""
+    dates, days = market.dates, as_days(market.dates)
+    skipped, lacking = np.zeros(len(dates), dtype=int), holes(dates)
+    if np.median(np.diff(days).astype(int)) < 2:
+        open_on = np.bincount(dates.day_of_week, minlength=7)
+        skipped[1:] = np.busday_count(days[:-1] + 1, days[1:], list(2 * open_on >= open_on.max()))
+    earlier = skipped[:-RECENT][~lacking[:-RECENT]]
+    if len(earlier) > WINDOW:
+        lacking |= skipped > earlier.max() + earlier.any()
+    for row in range(len(dates))[: -RECENT - 1 : -1]:
+        # An earlier gap is judged again each day, and so needs stronger evidence.
+        limit = 1 if row == len(dates) - 1 else 1.4
+        if lacking[row] or (skipped[row] and _move_over_gap(market, row) > limit):
+            span = plural((dates[row] - dates[row - 1]).days, "day")
+            yield Failure(
+                "calendar",
+                f"Trading days seem to be missing between {dates[row - 1]:%Y-%m-%d} and "
+                f"{dates[row]:%Y-%m-%d}: those {span} do not look like a holiday.",
+            )
+
+
+def _move_over_gap(market: Market, row: int) -> float:
+    """How far the stocks moved apart before ``row``, over the most that a real holiday shows."""
+    days = market.between(market.dates[max(row - 11, 0)], market.dates[row])
+    close = pd.DataFrame(np.log(np.where(days.traded, days.adjusted(), np.nan)))
+    if row < 6 or close.iloc[-1].count() < 20:
+        return 0.0
+
+    def spread(moves: pd.DataFrame) -> pd.Series:
+        return moves.sub(moves.median(axis=1), axis=0).abs().quantile(0.6, axis=1)
+
+    daily = spread(close.diff())
+    usual = max(daily[:-1].median(), 1e-9)
+    if days.open is None:
+        return daily.iloc[-1] / usual / 1.9
+    nightly = spread(np.log(days.adjusted("open")) - close.shift())
+    return nightly.iloc[-1] / max(1.1 * usual, 2 * nightly[:-1].median())

@@ -1,0 +1,142 @@
+"""What a broken download looks like in a single stock's bar.
+
+Sound stocks show each symptom now and then. :mod:`pyg_stock.data.last_day` judges a day by how
+many do.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pyg_stock.data.market import Market, forward_fill
+
+LEVEL_DAYS = 5
+"""Levels are compared over this many days, so that one odd day is no change of unit."""
+LISTED_DAYS = 60
+"""A stock that had a bar within this many days is expected to have one again."""
+_UNCHECKED = ("limit_up", "limit_down")
+
+
+class Symptom(NamedTuple):
+    """Who shows a symptom, among those who could, as ``[days, stocks]``.
+
+    Attributes:
+        check: The name under which it can be overridden.
+        words: What the stocks that show it do, to follow their number in a message.
+        tolerance: How far their share may rise above its usual level on a sound day.
+        lasting: Whether an earlier day's fault still spoils the features of the last.
+    """
+
+    check: str
+    words: str
+    shown: np.ndarray
+    among: np.ndarray
+    tolerance: float
+    lasting: bool = False
+
+
+def symptoms(market: Market) -> Iterator[Symptom]:
+    """Every symptom that the market's inputs allow."""
+    bar, traded = market.mask, market.traded
+    again = traded & _before(traded, False)
+    # Suspensions come by the hundred only in a crash.
+    tolerance = 0.45 if _crashing(market) else 0.15
+    yield Symptom("coverage", "have no bar", ~bar, _before(bar, False), tolerance)
+    day = np.arange(len(bar), dtype=np.int16)[:, None]
+    listed = day - np.maximum.accumulate(np.where(bar, day, -LISTED_DAYS)) < LISTED_DAYS
+    yield Symptom("coverage", "have stopped trading", ~traded, listed, 0.6)
+
+    own = market.features | market.exposures
+    inputs = {name: v for name, v in market.bars.items() if name not in _UNCHECKED} | own
+    for name, values in inputs.items():
+        yield Symptom("inputs", f"have no {name}", np.isnan(values), traded, 0.3)
+        if name != "adj_factor":
+            same = values == _before(values, np.nan)
+            yield Symptom("repeated", f"repeat the day before's {name}", same, again, 0.4)
+    for name, values in market.market_features.items():
+        gone = np.broadcast_to(np.isnan(values)[:, None], bar.shape)
+        yield Symptom("inputs", f"have no {name}", gone, traded, 0.5)
+    if market.industries:
+        ungrouped = market.industries.primary(market.dates, market.shape[1]) < 0
+        yield Symptom("inputs", "have no industry", ungrouped, traded, 0.3)
+    yield Symptom("repeated", "repeat an earlier day's bar", _repeats(market), traded, 0.4)
+
+    words = "have changed their price threefold or more"
+    yield Symptom("units", words, _shift(market.close) > np.log(3), again, 0.3, lasting=True)
+    for name, values in (("volume", market.volume), ("traded value", market.amount)):
+        if values is not None:
+            words = f"have changed their {name} sevenfold or more"
+            yield Symptom("units", words, _shift(values) > np.log(7), again, 0.55, lasting=True)
+    for name, values in own.items():
+        words = f"have changed their {name} tenfold or more"
+        yield Symptom("units", words, _shift(np.abs(values)) > np.log(10), again, 0.55)
+
+    move, made = _moves(market)
+    words = "have an adjustment factor that jumps where their price does not"
+    yield Symptom("adjustment", words, made > 0.03, again, 0.1, lasting=True)
+    yield Symptom("prices", "move by more than a quarter", move > 0.25, again, 0.5)
+
+
+def suspect_bars(market: Market) -> dict[str, np.ndarray]:
+    """By reason, the ``[days, stocks]`` that are too odd to trade on. No later day is used."""
+    again = market.traded & _before(market.traded, False)
+    move, made = _moves(market)
+    found = {
+        "its adjustment factor jumps where its price does not": made > 0.1,
+        "its quoted price changes twentyfold or more": _shift(market.close, after=1) > np.log(20),
+        "its price moves by about half or more": move > 0.4,
+    }
+    if market.volume is not None:
+        found["it repeats an earlier day's bar"] = _repeats(market)
+        # A day locked at a limit has almost no volume, and rightly so.
+        locked = (market.high == market.low) if market.high is not None else False
+        free = np.where(locked, np.nan, market.volume)
+        found["its volume changes fiftyfold or more"] = _shift(free, after=1) > np.log(50)
+    return {reason: shown & again for reason, shown in found.items()}
+
+
+def _before(values: np.ndarray, filler: float, days: int = 1) -> np.ndarray:
+    earlier = np.full_like(values, filler)
+    earlier[days:] = values[:-days]
+    return earlier
+
+
+def _shift(values: np.ndarray, after: int = LEVEL_DAYS) -> np.ndarray:
+    """The size of the step in the mean logarithm, from the days before to the days from each on."""
+    known = values > 0
+    logs = np.log(values, out=np.zeros_like(values), where=known)
+    padded = [np.pad(each, ((LEVEL_DAYS, after), (0, 0))) for each in (logs, known.view(np.int8))]
+
+    def mean(offsets: range) -> np.ndarray:
+        total, count = (sum(each[at : at + len(values)] for at in offsets) for each in padded)
+        with np.errstate(invalid="ignore"):
+            return np.divide(total, count, dtype=np.float32)
+
+    return np.abs(mean(range(LEVEL_DAYS, LEVEL_DAYS + after)) - mean(range(LEVEL_DAYS)))
+
+
+def _moves(market: Market) -> tuple[np.ndarray, np.ndarray]:
+    """The size of each adjusted log return, and of the part that no quoted price bears out."""
+    adjusted, quoted = (
+        np.abs(np.log(close / _before(close, np.nan)))
+        for close in (market.adjusted(), market.close)
+    )
+    return adjusted, adjusted - quoted
+
+
+def _repeats(market: Market) -> np.ndarray:
+    """Who has the very bar of one of the last week's days."""
+    fields = [market.close, market.open, market.high, market.low, market.volume]
+    found = np.zeros(market.shape, dtype=bool)
+    for days in range(1, LEVEL_DAYS + 1):
+        same = (values[days:] == values[:-days] for values in fields if values is not None)
+        found[days:] |= np.logical_and.reduce(list(same))
+    return found
+
+
+def _crashing(market: Market) -> bool:
+    """Whether the typical stock has lost a twentieth in the last day, or a tenth in the week."""
+    close = forward_fill(market.adjusted()[-LEVEL_DAYS - 1 :])[:, market.traded[-1]]
+    falls = (close[-1] / close[-2:][0] < 0.95, close[-1] / close[0] < 0.9)
+    return any(2 * fell.sum() > len(fell) for fell in falls)
