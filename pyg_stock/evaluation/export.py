@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market
-from pyg_stock.data.labels import label_price
-from pyg_stock.data.market import forward_fill
+from pyg_stock.data.labels import exit_prices
 from pyg_stock.data.reading.symbols import symbol_key
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.scores import ScorePanel, default_column, score_columns, signal_dates
@@ -76,12 +75,13 @@ def export_alphalens(
     if lag < 0:
         raise UserError(f"Need a lag from 0, not {lag}.")
     first = panel.rows.start
-    traded = market.adjusted(label_price(market, lag, price))[first + lag :]
+    traded = exit_prices(market, lag, price)[first + lag :]
     dates = market.dates[first : first + len(traded)].rename("date")
     assets = pd.Index(market.symbols, name="asset")
     values = panel.values[panel.column(score, horizon=1)][: len(traded)]
     days = len(values)
-    day, stock = np.nonzero(~np.isnan(values + traded[:days]) & market.mask[first : first + days])
+    entered = market.traded[first:][:days] & market.traded[first + lag :][:days] & market.is_stock
+    day, stock = np.nonzero(~np.isnan(values) & entered)
     if not len(day) or day[0] == len(traded) - 1:
         raise UserError(
             f"The scores start on {market.dates[first]:%Y-%m-%d} and the prices end on "
@@ -89,7 +89,7 @@ def export_alphalens(
         )
     index = pd.MultiIndex([dates, assets], [day, stock], names=["date", "asset"])
     factor = pd.Series(values[day, stock], index.remove_unused_levels(), np.float64, "factor")
-    return factor, pd.DataFrame(forward_fill(traded), dates, assets, np.float64)
+    return factor, pd.DataFrame(traded, dates, assets, np.float64)
 
 
 def _qlib_symbol(symbol: str) -> str:

@@ -28,7 +28,7 @@ class ScoredStocks:
         self, panel: ScorePanel, market: Market, lag: int, price: str | None, universe: str | None
     ) -> None:
         rows = panel.rows
-        counted = market.traded[rows] & market.universe(universe)[rows] & market.is_stock
+        counted = market.traded[rows] & market.universe(universe)[rows]
         counted &= np.logical_or.reduce([~np.isnan(values) for values in panel.values.values()])
         stocks = np.flatnonzero(counted.any(axis=0))
         if not len(stocks):

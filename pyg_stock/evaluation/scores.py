@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market, match_symbols
+from pyg_stock.data.reading import forecast_columns
 from pyg_stock.errors import DataWarning, UserError, plural
 
 KEYS = ("date", "symbol")
@@ -27,13 +28,13 @@ class ScorePanel:
         rows: The market's rows from the first to the last scored day.
         values: For each numeric column, float32 ``[days in rows, stocks]``; NaN where unscored.
         notes: What was left out, moved or is in doubt, in sentences for the report.
-        in_sample: Whether the table says that any row is of a day that its model was fitted on.
+        in_sample_rows: The market's rows of the days that the scores' model was fitted on.
     """
 
     rows: slice
     values: dict[str, np.ndarray]
     notes: tuple[str, ...] = ()
-    in_sample: bool = False
+    in_sample_rows: tuple[int, ...] = ()
 
     @classmethod
     def from_table(cls, scores: pd.DataFrame, market: Market) -> Self:
@@ -53,11 +54,11 @@ class ScorePanel:
         keep &= np.logical_or.reduce([~np.isnan(values) for values in flat.values()])
         if not keep.any():
             raise UserError(f"No row has a score for a date and symbol of {market.name}.")
-        seen = int(scores[IN_SAMPLE][keep].eq(True).sum()) if IN_SAMPLE in scores else 0
-        if seen:
+        seen = day[keep & scores[IN_SAMPLE].isin([True]).to_numpy() if IN_SAMPLE in scores else []]
+        if len(seen):
             notes += (
-                f"{seen:,} of {keep.sum():,} scores are in-sample: their model was fitted on those "
-                f"days, so the figures prove nothing. Keep the rows whose {IN_SAMPLE} is false.",
+                f"{len(seen):,} of {keep.sum():,} scores are in-sample: their model learnt from "
+                f"those days, so the figures prove nothing. Drop the rows marked {IN_SAMPLE}.",
             )
 
         day, stock = day[keep], stock[keep]
@@ -88,7 +89,11 @@ class ScorePanel:
             panels[name].reshape(-1)[cell] = values
         for note in notes:
             warnings.warn(note, DataWarning, stacklevel=2)
-        return cls(rows, panels, notes, bool(seen))
+        return cls(rows, panels, notes, tuple(np.unique(seen).tolist()))
+
+    @property
+    def in_sample(self) -> bool:
+        return bool(self.in_sample_rows)
 
     @property
     def horizons(self) -> dict[int, str]:
@@ -120,20 +125,20 @@ def default_column(columns: list[str], name: str | None, horizon: int) -> str:
 
 
 def score_columns(scores: pd.DataFrame) -> list[str]:
-    """The numeric columns of a table of scores, once its shape has been checked."""
+    """The columns of a table of scores that are forecasts, once its shape has been checked."""
     found = ", ".join(map(str, scores.columns)) or "none"
     if not set(KEYS) <= set(scores.columns) or not scores.columns.is_unique:
         raise UserError(f"Scores need one column each of date, symbol and a score. Found: {found}.")
     if scores.empty:
         raise UserError("The table of scores has no rows.")
-    others = scores.drop(columns=[*KEYS, IN_SAMPLE], errors="ignore")
+    others = scores.drop(columns=list(KEYS))
     columns = [name for name in others if pd.api.types.is_numeric_dtype(others[name])]
     for name in others:
         if name not in columns and str(name).casefold().startswith(("score", PROB_UP)):
             raise UserError(f"The column {name!r} of the scores must hold numbers only.")
     if not columns:
         raise UserError(f"The scores have no numeric column. Found: {found}.")
-    return columns
+    return forecast_columns(columns)
 
 
 def signal_dates(column: pd.Series) -> tuple[np.ndarray, pd.DatetimeIndex]:

@@ -12,7 +12,7 @@ from pyg_stock.evaluation.figures import EvaluationMetrics, HorizonFigures
 from pyg_stock.report import formats as fmt
 from pyg_stock.report.calls import LEVEL, MIN_DAYS, Call
 from pyg_stock.report.page import Finding, Tone
-from pyg_stock.report.trading_verdict import place, trading_findings
+from pyg_stock.report.trading_verdict import trading_findings, trading_tiles
 
 MIN_VALUES = 12
 """Scores made once a month are judged from this many months on."""
@@ -78,11 +78,7 @@ def tiles(
         beside = fmt.interval(found["edge_low"], found["edge_high"])
         yield "Edge in IC over reversal", fmt.number(found["edge"], "+.3f"), beside
     for backtest in backtests[:1]:
-        for when in ("before", "after"):
-            excess = backtest.metrics["excess"][f"{when}_costs"]
-            beside = fmt.interval(excess["low"], excess["high"], "+.1%")
-            label = f"Mean excess a year{place([backtest])}, {when} costs"
-            yield label, fmt.signed_percent(excess["mean"]), beside
+        yield from trading_tiles(backtest)
 
 
 def can_be_judged(found: HorizonFigures) -> bool:

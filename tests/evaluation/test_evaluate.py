@@ -33,7 +33,7 @@ def rows(scores, market):
 
     vwap, close = (wide(price * market.adj_factor) for price in (market.vwap, market.close))
     columns = {
-        "label": vwap.ffill().shift(-6) / vwap.shift(-1) - 1,
+        "label": vwap.fillna(close.ffill()).shift(-6) / vwap.shift(-1) - 1,
         "reversal": 1 - close / close.ffill().shift(5),
         "industry": wide(market.industries.primary(market.dates, 40)),
         "member": wide(market.universe("SIM50")),
@@ -198,6 +198,14 @@ def test_mistakes_are_named(market, scores, options, message):
 def test_prob_up_must_be_a_probability(market, scores):
     with pytest.raises(UserError, match="from 0 to 1"):
         evaluate_scores(scores.assign(prob_up=scores["score_1"]), market)
+
+
+def test_a_bar_without_volume_is_a_suspension(scores, market):
+    halted = np.random.default_rng(0).random(market.shape) < 0.1
+    stated = replace(market, volume=np.where(halted, 0, market.volume))
+    absent = market.map(lambda values: np.where(halted, np.float32("nan"), values))
+    found = (evaluate_scores(scores, each, detailed=False).daily_ic for each in (stated, absent))
+    pd.testing.assert_frame_equal(*found)
 
 
 def test_saved_files(evaluation, scores, market, tmp_path):

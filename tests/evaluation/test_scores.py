@@ -90,6 +90,8 @@ def test_in_sample_is_a_flag_and_no_score(market, scores):
         (lambda s: s.assign(score=np.nan), "No row has a score"),
         (lambda s: s.drop(columns="score"), "no numeric column"),
         (lambda s: s.drop(columns="date"), "Found: symbol, score"),
+        (lambda s: s.rename(columns={"score": "rank"}), "rank"),
+        (lambda s: s.rename(columns={"score": "label"}), "label"),
         (lambda s: s[:0], "no rows"),
     ],
 )
