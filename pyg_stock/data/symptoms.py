@@ -15,7 +15,7 @@ LEVEL_DAYS = 5
 """Levels are compared over this many days, so that one odd day is no change of unit."""
 LISTED_DAYS = 60
 """A stock that had a bar within this many days is expected to have one again."""
-_UNCHECKED = ("limit_up", "limit_down")
+_UNCHECKED = ("adj_factor", "limit_up", "limit_down")
 
 
 class Symptom(NamedTuple):
@@ -51,9 +51,9 @@ def symptoms(market: Market) -> Iterator[Symptom]:
     inputs = {name: v for name, v in market.bars.items() if name not in _UNCHECKED} | own
     for name, values in inputs.items():
         yield Symptom("inputs", f"have no {name}", np.isnan(values), traded, 0.3)
-        if name != "adj_factor":
-            same = values == _before(values, np.nan)
-            yield Symptom("repeated", f"repeat the day before's {name}", same, again, 0.4)
+        same = values == _before(values, np.nan)
+        yield Symptom("repeated", f"repeat the day before's {name}", same, again, 0.4)
+    yield Symptom("inputs", "have no adj_factor", _repairs(market) == 0, traded, 0.3)
     for name, values in market.market_features.items():
         gone = np.broadcast_to(np.isnan(values)[:, None], bar.shape)
         yield Symptom("inputs", f"have no {name}", gone, traded, 0.5)
@@ -73,7 +73,7 @@ def symptoms(market: Market) -> Iterator[Symptom]:
         yield Symptom("units", words, _shift(np.abs(values)) > np.log(10), again, 0.55)
 
     move, made = _moves(market)
-    words = "have an adjustment factor that jumps where their price does not"
+    words = "have prices and an adjustment factor that disagree"
     yield Symptom("adjustment", words, made > 0.03, again, 0.1, lasting=True)
     yield Symptom("prices", "move by more than a quarter", move > 0.25, again, 0.5)
 
@@ -83,8 +83,7 @@ def suspect_bars(market: Market) -> dict[str, np.ndarray]:
     again = market.traded & _before(market.traded, False)
     move, made = _moves(market)
     found = {
-        "its adjustment factor jumps where its price does not": made > 0.1,
-        "its quoted price changes twentyfold or more": _shift(market.close, after=1) > np.log(20),
+        "its prices and its adjustment factor disagree": made > 0.1,
         "its price moves by about half or more": move > 0.4,
     }
     if market.volume is not None:
@@ -117,12 +116,21 @@ def _shift(values: np.ndarray, after: int = LEVEL_DAYS) -> np.ndarray:
 
 
 def _moves(market: Market) -> tuple[np.ndarray, np.ndarray]:
-    """The size of each adjusted log return, and of the part that no quoted price bears out."""
+    """The size of each adjusted log return, and of the part that a faulty factor or a break made."""
     adjusted, quoted = (
         np.abs(np.log(close / _before(close, np.nan)))
         for close in (market.adjusted(), market.close)
     )
-    return adjusted, adjusted - quoted
+    return adjusted, np.fmax(adjusted - quoted, np.abs(_repairs(market)))
+
+
+def _repairs(market: Market) -> np.ndarray:
+    """The log of each step that reading put into the factor: 0 for a missing one, else NaN."""
+    steps = np.full(market.shape, np.nan, dtype=np.float32)
+    if (repairs := market.repairs) is not None:
+        row = market.dates.get_indexer(repairs.date)
+        steps[row[row >= 0], repairs.stock[row >= 0]] = repairs.value[row >= 0]
+    return steps
 
 
 def _repeats(market: Market) -> np.ndarray:
