@@ -116,7 +116,7 @@ def _shift(values: np.ndarray, after: int = LEVEL_DAYS) -> np.ndarray:
 
 
 def _moves(market: Market) -> tuple[np.ndarray, np.ndarray]:
-    """The size of each adjusted log return, and of the part that a faulty factor or a break made."""
+    """The size of each adjusted log return, and of the part that a bad factor or a break made."""
     adjusted, quoted = (
         np.abs(np.log(close / _before(close, np.nan)))
         for close in (market.adjusted(), market.close)
