@@ -42,7 +42,7 @@ def delistings(market: Market, recovery: float | None = None, wait: int = 250) -
     """Find the stocks that vanish, and what each pays.
 
     A stock is settled once it has not traded for ``wait`` days, or on the last day of the data if
-    it has not traded for ``MIN_SILENCE`` by then. A delisting return that is stated by then is paid
+    it has not traded for about a month by then. A delisting return that is stated by then is paid
     on its date instead. Only ``resumes``, and that last day, depend on anything after ``day``.
 
     Args:
@@ -53,7 +53,7 @@ def delistings(market: Market, recovery: float | None = None, wait: int = 250) -
     days = market.shape[0]
     stock, last, resumes = _silences(market.traded)
     day, stated = last + wait, np.full(len(stock), np.nan)
-    at_end = (resumes == days) & (days - 1 - last >= MIN_SILENCE)
+    at_end = (resumes == days) & (days - 1 - last >= min_silence(market))
     day[at_end] = day[at_end].clip(max=days - 1)
     if told := market.delisting_returns:
         # A return belongs to the silence that its date begins or falls in.
@@ -72,6 +72,11 @@ def delistings(market: Market, recovery: float | None = None, wait: int = 250) -
     unstated = np.isnan(stated)
     kind = np.where(unstated, np.where(failing, "failure", "takeover"), "stated")
     return Delistings(stock, last, day, resumes, np.where(unstated, judged, stated), kind)
+
+
+def min_silence(market: Market) -> int:
+    """``MIN_SILENCE`` trading days in the market's own bars, which may be weeks or months."""
+    return max(round(MIN_SILENCE * market.periods_per_year / 252), 1)
 
 
 def _silences(traded: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

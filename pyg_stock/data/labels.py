@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from pyg_stock.data.calendar import holes
-from pyg_stock.data.delisting import MIN_SILENCE, delistings
+from pyg_stock.data.delisting import delistings, min_silence
 from pyg_stock.data.market import Market, forward_fill
 from pyg_stock.errors import UserError
 
@@ -66,7 +66,7 @@ def exit_prices(
     cuts = np.unique(np.minimum([*known_by, days - 1], days - 1))
     knows = cuts[cuts.searchsorted(np.arange(days))]
     # A return that is stated late takes the place of the judgement that stood until then.
-    for wait in (MIN_SILENCE, days) if market.delisting_returns else (MIN_SILENCE,):
+    for wait in [min_silence(market), *([days] if market.delisting_returns else [])]:
         gone = delistings(market, recovery, wait)
         closes = market.close[gone.last, gone.stock]
         if market.adj_factor is not None:

@@ -34,6 +34,12 @@ def test_a_failure_is_told_from_a_takeover_and_both_are_settled_when_the_data_en
     assert (gone.last[0], gone.day[0], gone.resumes[0]) == (40, DAYS - 1, DAYS)
 
 
+def test_with_weekly_bars_a_month_of_silence_is_enough_too():
+    market = market_of(np.ones(DAYS - 4), np.ones(DAYS - 3))
+    weekly = replace(market, dates=pd.date_range("2020-01-03", periods=DAYS, freq="W-FRI"))
+    assert delistings(weekly).stock.tolist() == [0]
+
+
 def test_a_split_is_no_fall():
     factor = np.where(np.arange(DAYS) < 20, 1, 4).astype(np.float32)[:, None]
     market = market_of([*[40] * 20, *[10] * 21], adj_factor=factor)
