@@ -7,16 +7,22 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import is_dataclass
+from enum import Enum
 from functools import partial
 from itertools import takewhile
 from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 
+import numpy as np
+from torch import Tensor
+
 from pyg_stock.models import MODELS, model_class
 
 _LIBRARIES = {*sys.stdlib_module_names, "pyg_stock", "torch", "torch_geometric"}
-_PLAIN = (NoneType, int, float, complex, str, bytes, PurePath)
+_PLAIN = (NoneType, int, float, complex, str, bytes, PurePath, Enum)
 # These differ between a file and a notebook's cell, or with the presence of a docstring.
 _IGNORED = {"NOP", "PUSH_NULL", "EXTENDED_ARG"}
 # PyG puts these on a MessagePassing class when its first instance is made.
@@ -70,6 +76,10 @@ class _Walk:
         if isinstance(value, list | tuple | dict):
             items = value.items() if isinstance(value, dict) else value
             return f"[{','.join(map(self._spell, items))}]"
+        if isinstance(value, np.ndarray | np.generic | Tensor):
+            return repr(value.reshape(-1)[:1000].tolist())
+        if is_dataclass(value) and not isinstance(value, type):
+            return self._spell(self._namespace(value))
         if isinstance(value, CodeType):
             return self._spell(list(_steps(value)))
         if isinstance(value, partial):
@@ -104,7 +114,8 @@ class _Walk:
         code = function.__code__
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if name != "__class__":
-                self.record(name, cell.cell_contents)
+                with suppress(ValueError):  # The cell of a variable that was never set.
+                    self.record(name, cell.cell_contents)
         for name, *attributes in _global_paths(code):
             if name in function.__globals__:
                 value = function.__globals__[name]

@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,10 @@ from typing import Any
 from torch import nn
 
 from pyg_stock.data import Market
-from pyg_stock.errors import UserError
+from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.evaluation import ModelResult, evaluate_scores
 from pyg_stock.evaluation.backtest import run_backtest
+from pyg_stock.evaluation.caveats import leak_alarm
 from pyg_stock.files import write_json
 from pyg_stock.inference.header import too_new
 from pyg_stock.inference.run import Fitted
@@ -134,18 +136,14 @@ def leaderboard_row(
     if isinstance(outcome, Exception):
         return ModelResult(entry.model, entry.seed, failure=describe(outcome))
     scores, effort = outcome.scores, outcome.effort
+    label = shared.model_dump(include={"horizons", "lag", "price", "universe"})
+    evaluation = evaluate_scores(scores, market, detailed=False, **label)
+    if alarm := leak_alarm(evaluation.metrics):
+        warnings.warn(f"{entry.model}: {alarm}", DataWarning, stacklevel=2)
     return ModelResult(
         entry.model,
         entry.seed,
-        evaluation=evaluate_scores(
-            scores,
-            market,
-            horizons=shared.horizons,
-            lag=shared.lag,
-            price=shared.price,
-            universe=shared.universe,
-            detailed=False,
-        ),
+        evaluation=evaluation,
         backtest=run_backtest(scores, market, trading_rule(shared, scores), diagnostics=False),
         parameters=effort["parameters"] or None,
         seconds=effort["seconds"],

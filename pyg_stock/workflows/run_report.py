@@ -35,6 +35,7 @@ def report_run(
     """
     settings, scores = run.settings, run.scores
     market = with_vouched(market, run.manifest.vouched)
+    explanation = explanation_summary(run, market) if explanation is None else explanation
     evaluation, backtests = None, []
     metrics: dict[str, Any] = {"simulated": market.simulated}
     if can_be_judged(market, settings, market.rows(run.folds[0]["test"][0]).start):
@@ -48,6 +49,7 @@ def report_run(
             metrics["lag_1"] = metrics["lag_1"] | {"backtest": _figures(backtests[1])}
     else:
         market = replace(market, notes=(_untested(run), *market.notes))
+        explanation = {f"{title} (in-sample)": table for title, table in explanation.items()}
     metrics |= {"caveats": caveats(market, evaluation, backtests), **run.effort}
     write_json(output.stage / METRICS, metrics)
     write_report(
@@ -56,7 +58,7 @@ def report_run(
         evaluation=evaluation,
         backtests=backtests,
         training=_summary(run),
-        explanation=explanation_summary(run, market) if explanation is None else explanation,
+        explanation=explanation,
         audit=audit,
     )
     output.add()

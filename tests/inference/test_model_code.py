@@ -12,7 +12,7 @@ from torch import nn
 from torch_geometric.nn import MessagePassing
 SCALE, SIZES, LOG, x = 2.0, [8, 4], [], 1
 args = argparse.Namespace(gain=3, out="a")
-act = torch.relu
+act, BIAS = torch.relu, torch.tensor([0.5])
 @functools.cache
 def width(n=5): return n if n < 9 else width(n - 1)
 class Conv(MessagePassing):
@@ -27,7 +27,7 @@ class Net(Base):
         super().__init__()
         self.conv, self.sizes = Conv(), [size * width() for size in SIZES]
     def forward(self, data):
-        return act(helpers.mix(data.x)) * SCALE + torch.ones(args.gain)
+        return act(helpers.mix(data.x)) * SCALE + torch.ones(args.gain) + BIAS
 """
 
 
@@ -54,6 +54,7 @@ def changed(before, after):
         ("[8, 4]", "[8, 2]", "SIZES"),
         ("gain=3", "gain=4", "args.gain"),
         ("torch.relu", "torch.tanh", "act"),
+        ("[0.5]", "[0.6]", "BIAS"),
         ("n=5", "n=6", "width"),
         ("return x_j", "return -x_j", "Conv.message"),
         ("history = 3", "history = 4", "Base.history"),
