@@ -9,7 +9,7 @@ import pyg_stock
 from pyg_stock.cli import views
 from pyg_stock.cli.options import Lag, Price, Results, Universe, flag, given, option
 from pyg_stock.cli.output import figure, print_caveats, print_table, say, summary
-from pyg_stock.cli.sources import Benchmark, Data, Scores, _reading
+from pyg_stock.cli.sources import Benchmark, Data, Scores, reading_options
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -104,7 +104,7 @@ def _weights(table: Scores) -> "Path | DataFrame":
     from pyg_stock.data.reading.forms import WEIGHTS
 
     options = (table.scores_column, table.scores_date_format, table.scores_decimal)
-    with _reading("--scores-", *options) as keywords:
+    with reading_options("--scores-", *options) as keywords:
         return read_table(table.scores, WEIGHTS, **keywords) if keywords else table.scores
 
 

@@ -1,11 +1,12 @@
 """The command inspect."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import typer
 
 import pyg_stock
-from pyg_stock.cli.output import say
+from pyg_stock.cli.output import say, summary
 from pyg_stock.cli.sources import Data
 from pyg_stock.errors import plural
 
@@ -20,6 +21,7 @@ _STYLES = {"refused": "red", "masked": "yellow", "warning": "yellow"}
 def inspect(data: Data) -> None:
     """Show what was understood of DATA, and what is suspect. Exits with 1 if it is unusable."""
     found = pyg_stock.inspect(data.data, **data.keywords)
+    summary.result |= {"usable": found.usable} | asdict(found)
     _contents(found)
     for layout in found.layouts:
         _layout(layout)
@@ -42,10 +44,11 @@ def _contents(found: "Inspection") -> None:
         f"{found.first_date} to {found.last_date}, {plural(found.bars, 'bar')}",
         "bold",
     )
-    for kind in ("fields", "features", "exposures", "indices"):
+    for kind in ("fields", "features", "exposures", "indices", "relations", "tables"):
         if names := getattr(found, kind):
             say(f"  {kind}: {', '.join(names)}")
     say(f"  industries: {found.industries or 'none'}")
+    say(f"  bars a year: {found.periods_per_year}")
 
 
 def _layout(layout: "Layout") -> None:

@@ -20,15 +20,6 @@ if TYPE_CHECKING:
 
 _DATA, _SCORES, _BENCHMARK = "Reading DATA", "Reading SCORES", "Benchmark"
 _TABLES = "Tables beside DATA (these replace a market folder's own)"
-_SAME_NAMES = (
-    "industries",
-    "index_membership",
-    "exposures",
-    "features",
-    "st",
-    "shares",
-    "index_weights",
-)
 _WHAT = "A price file, a folder of one file a stock, a market folder or a Qlib folder."
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The --out of pyg-stock train.")]
@@ -43,7 +34,7 @@ def _table(columns: str) -> Any:
 
 
 def _date_format(panel: str) -> Any:
-    return option("For ambiguous dates, as in %d/%m/%Y.", panel, "FORMAT")
+    return option("For ambiguous dates, as in %d/%m/%Y, or taiwan.", panel, "FORMAT")
 
 
 def _decimal(panel: str) -> Any:
@@ -60,6 +51,26 @@ class Data:
     column: Annotated[list[str] | None, _column(_DATA, "close=Last")] = None
     date_format: Annotated[str | None, _date_format(_DATA)] = None
     decimal: Annotated[str | None, _decimal(_DATA)] = None
+    volume_unit: Annotated[
+        int | None,
+        option(
+            "Shares in one unit of volume: 100 for lots. Default: as the data shows.", _DATA, "N"
+        ),
+    ] = None
+    stock: Annotated[
+        list[str] | None,
+        option(
+            "Trade a symbol that looks like an index or a fund. May be repeated.", _DATA, "SYMBOL"
+        ),
+    ] = None
+    feature_days: Annotated[
+        int | None,
+        option(
+            "Days for which a feature's value holds. Default: by how often it is stated.",
+            _DATA,
+            "N",
+        ),
+    ] = None
     industries: Annotated[Path | None, _table("symbol, industry, start, end.")] = None
     index_membership: Annotated[Path | None, _table("symbol, index, start, end.")] = None
     exposures: Annotated[Path | None, _table("date, symbol and prior factors.")] = None
@@ -75,13 +86,16 @@ class Data:
     @property
     def keywords(self) -> dict[str, Any]:
         """The keywords of ``read_market``."""
-        same = given(**{name: getattr(self, name) for name in _SAME_NAMES})
         relations = {}
         for text in self.relation or ():
             name, _, path = ("", "", text) if Path(text).exists() else text.rpartition("=")
             relations[name or Path(path).name.partition(".")[0]] = Path(path)
-        lists = given(feature=self.feature or None, relations=relations or None)
-        return _keywords("--", self.column, self.date_format, self.decimal) | same | lists
+        own = ("data", "column", "date_format", "decimal", "relation")
+        same = {
+            name: value for name, value in vars(self).items() if name not in own and value != []
+        }
+        keywords = given(**same, relations=relations or None)
+        return _keywords("--", self.column, self.date_format, self.decimal) | keywords
 
     def source(self) -> "MarketSource":
         from pyg_stock.workflows.inputs import MarketSource
@@ -112,14 +126,14 @@ class Scores:
         if is_run(self.scores):
             return self.scores
         options = (self.scores_column, self.scores_date_format, self.scores_decimal)
-        with _reading("--scores-", *options) as keywords:
+        with reading_options("--scores-", *options) as keywords:
             return pyg_stock.read_scores(self.scores, allow_pickle=self.allow_pickle, **keywords)
 
 
 @dataclass(kw_only=True)
 class Benchmark:
     benchmark: Annotated[
-        Path | None, option("An index's prices. Default: equal weights.", _BENCHMARK, "FILE")
+        Path | None, option("An index's prices. Default: the universe itself.", _BENCHMARK, "FILE")
     ] = None
     benchmark_symbol: Annotated[
         str | None, option("Which index, if the file has several.", _BENCHMARK, "SYMBOL")
@@ -130,7 +144,7 @@ class Benchmark:
 
     def source(self) -> "DataFrame | None":
         options = (self.benchmark_column, self.benchmark_date_format, self.benchmark_decimal)
-        with _reading("--benchmark-", *options) as keywords:
+        with reading_options("--benchmark-", *options) as keywords:
             return pyg_stock.read_prices(self.benchmark, **keywords) if self.benchmark else None
 
 
@@ -142,7 +156,7 @@ def _keywords(
 
 
 @contextmanager
-def _reading(prefix: str, *options: Any) -> Iterator[dict[str, Any]]:
+def reading_options(prefix: str, *options: Any) -> Iterator[dict[str, Any]]:
     """Yield a reader's keywords, and make its advice name this file's options, not DATA's."""
     try:
         yield _keywords(prefix, *options)

@@ -3,99 +3,134 @@
 import numpy as np
 import pandas as pd
 
-from pyg_stock.data.bars import Bars, compact
+from pyg_stock.data.bars import LARGE_STEP, Bars
 from pyg_stock.data.caveats import looks_like_split
 from pyg_stock.data.findings import Log
+from pyg_stock.data.stated_returns import follow_stated_returns
+from pyg_stock.data.subtraction import adjusted_by_subtraction, refuse_subtraction
 
-LARGE_STEP = 0.15
-"""A factor that changes by more, in logs, marks a split rather than a dividend."""
+LASTING_BARS = 3
 
 
 def complete_factor(bars: Bars, log: Log) -> Bars:
-    """Give every bar a factor if any has one, and leave out those for which that is a guess."""
-    derived = _derived_factor(bars)
-    unsafe = _fill_factor(bars, log)
-    if derived is not None:
-        bars.values["adj_factor"] = derived * bars.values.get("adj_factor", 1)
-    return bars.drop(unsafe)
+    """Make one ``adj_factor`` of all that the files say; leave out bars where it is a guess."""
+    values = bars.values
+    from_prices, stated = "adj_factor" in values, values.pop("stated_factor", None)
+    corrections = None
+    if stated is not None:
+        corrections = _reread(bars, stated, log)
+        other = values.get("adj_factor")
+        values["adj_factor"] = stated if other is None else np.where(stated > 0, stated, other)
+    lapsed = _fill_factor(bars, log)
+    if corrections:
+        bars.rescale(*corrections)
+    _add_events(bars)
+    subtracted = (from_prices or "amount" in values) and bool(adjusted_by_subtraction(bars).any())
+    follow_stated_returns(bars, log, subtracted)
+    if subtracted:
+        refuse_subtraction(bars, log)
+    return bars if lapsed is None else bars.drop(_split_without_factor(bars, lapsed, log))
 
 
-def _derived_factor(bars: Bars) -> np.ndarray | None:
-    """The factor that ``ex_rights_price`` shows, up to each stock's first factor of its own.
+def _reread(bars: Bars, stated: np.ndarray, log: Log) -> tuple[np.ndarray, np.ndarray] | None:
+    """The rows and log steps that put right a factor which is not a cumulative multiplier.
 
-    China's exchanges quote each day's previous close net of dividends and bonus shares. In prices
-    that are adjusted already, it differs from the last close on no day, or on every day.
+    A factor may multiply or divide, and may be cumulative or the ratio of one event. Under the
+    right reading its large steps undo jumps in the price, and its small ones, being dividends, go
+    up. Each change takes the reading that all stocks' changes up to that day bear out.
     """
-    if (reference := bars.values.pop("ex_rights_price", None)) is None or not len(bars):
+    before = bars.previous(bars.carried(stated))
+    changed = (stated != before) | np.isnan(bars.previous(stated))
+    rows = np.flatnonzero(changed & ~np.isnan(stated) & ~bars.starts)
+    level = np.log(stated[rows], dtype=float)
+    ratio = np.nan_to_num(level - np.log(before[rows], dtype=float))
+    steps = np.stack([ratio, -ratio, level, -level])
+    move = np.log(bars.values["close"][rows] / bars.values["close"][rows - 1])
+    left = abs(move + steps)
+    wrong = left > np.minimum(left.min(axis=0), abs(move)) + LARGE_STEP
+    wrong |= (steps < -0.001) & (steps > -LARGE_STEP)
+
+    order = bars.day[rows].argsort()
+    seen = bars.day[rows][order].searchsorted(bars.day[rows], side="right")
+    share = wrong[:, order].cumsum(axis=1)[:, seen - 1] / seen
+    best = share.argmin(axis=0)
+    reread = np.flatnonzero(
+        (share[0] >= 0.1) & (share.min(axis=0) <= np.minimum(share[0] / 4, 0.1))
+    )
+    if not len(reread):
         return None
-    close = bars.values["close"]
-    last = np.roll(close, 1)
-    # Adjusted prices are rounded to a cent, so that much means nothing.
-    differs = abs(last - reference) > np.maximum(0.011, 0.001 * last)
-    differs &= (reference > 0) & ~bars.starts()
-    rows = np.flatnonzero(differs & ~np.roll(differs, 1))
-    if "adj_factor" in bars.values:
-        given = pd.Series(bars.values["adj_factor"]).groupby(bars.stock).ffill()
-        rows = rows[given.isna().to_numpy()[rows]]
-    step = np.log(last[rows].astype(float) / reference[rows])
-    move = np.log(close[rows] / last[rows])
-    split = (abs(step) > LARGE_STEP) & (abs(move + step) < abs(move) + 0.1)
-    dividend = (step > 0) & (step <= LARGE_STEP) & _follows(bars, rows, differs)
-    if not (split | dividend).any():
+    message = "The prices show that the file's factor divides, or is per event, so it is read so."
+    log.add("factor_reread", "warning", message, *bars.found(rows[reread], "close"))
+    return rows[reread], steps[best[reread], reread] - ratio[reread]
+
+
+def _fill_factor(bars: Bars, log: Log) -> np.ndarray | None:
+    """Give every bar a factor if any has one; return those that repeat their stock's last."""
+    factor, reference = bars.values.get("adj_factor"), bars.values.get("ex_rights_price")
+    if factor is None:
         return None
-    steps = np.ones(len(bars))
-    steps[rows] = np.where(split | dividend, np.exp(step), 1)
-    return pd.Series(steps).groupby(bars.stock).cumprod().to_numpy(close.dtype)
-
-
-def _follows(bars: Bars, rows: np.ndarray, differs: np.ndarray) -> np.ndarray:
-    """Whether no bar is missing before each of ``rows``: its return would pass for a dividend."""
-    before, today = (bars.day[at].astype("datetime64[D]") for at in (rows - 1, rows))
-    day = compact(bars.day)[1]
-    # After a holiday few stocks differ from their last close; after a missing day, most do.
-    few = 2 * np.bincount(day, differs) < np.bincount(day)
-    holiday = (day[rows] == day[rows - 1] + 1) & few[day[rows]]
-    return (np.busday_count(before, today) <= 1) | holiday
-
-
-def _fill_factor(bars: Bars, log: Log) -> np.ndarray:
-    """Give every bar an adjustment factor; return the bars for which that is a guess too far."""
-    factor = bars.values.get("adj_factor")
-    if factor is None or not (missing := np.isnan(factor)).any():
-        return np.zeros(len(bars), dtype=bool)
+    missing = np.isnan(factor)
+    if reference is not None:
+        reference[~missing & ~np.roll(missing, 1)] = np.nan  # The factor is the more exact.
+    if not missing.any():
+        return None
     message = "Bars without an adjustment factor take their stock's last one, or else 1."
     log.add("missing_adj_factor", "masked", message, *bars.found(missing))
-    stocks = pd.Series(factor).groupby(bars.stock)
-    filled = stocks.ffill().to_numpy()
+    filled = bars.carried(factor)
     unknown = np.isnan(filled)
     # Where a stock's factors start late, they go on from the 1 that its earlier bars took.
     late = np.isin(bars.stock, bars.stock[unknown])
-    factor[:] = np.where(unknown, 1, filled / np.where(late, stocks.transform("first"), 1))
-    last_close = pd.Series(np.where(missing, np.nan, bars.values["close"]))
-    last_close = last_close.groupby(bars.stock).ffill().to_numpy()
-    gap = missing & ~np.roll(missing, 1)
-    split = gap & looks_like_split(bars.values["close"] / last_close)
-    unsafe = missing & np.isin(gap.cumsum(), gap.cumsum()[split]) & ~unknown
+    first = pd.Series(factor).groupby(bars.stock).transform("first")
+    factor[:] = np.where(unknown, 1, filled / np.where(late, first, 1))
+    return missing & ~unknown
+
+
+def _add_events(bars: Bars) -> None:
+    """Add a separate factor for dividends, and the stated splits that the prices still hold."""
+    if (dividends := bars.values.pop("dividend_factor", None)) is not None:
+        dividends = bars.carried(np.where(dividends > 0, dividends, np.nan))
+        step = np.log(dividends / bars.previous(dividends), dtype=float)
+        rows = np.flatnonzero(abs(step) > 0)
+        bars.rescale(rows, step[rows])
+    if (splits := bars.values.pop("split_ratio", None)) is not None:
+        rows = np.flatnonzero((splits > 0) & (abs(np.log(splits)) > LARGE_STEP) & ~bars.starts)
+        move, size = bars.log_returns(rows), abs(np.log(splits[rows], dtype=float))
+        held = abs(abs(move) - size) < size / 2
+        bars.rescale(rows[held], -np.copysign(size, move)[held])
+
+
+def _split_without_factor(bars: Bars, lapsed: np.ndarray, log: Log) -> np.ndarray:
+    begins = lapsed & ~np.roll(lapsed, 1)
+    rows = np.flatnonzero(begins)
+    bars.note_repairs(np.flatnonzero(lapsed), np.zeros(lapsed.sum()))
+    gap = begins.cumsum()
+    unsafe = lapsed & np.isin(gap, gap[rows[looks_like_split(np.exp(bars.log_returns(rows)))]])
     message = "Bars that seem to follow a split but have no adjustment factor are left out."
     log.add("split_without_factor", "masked", message, *bars.found(unsafe, "close"))
     return unsafe
 
 
-def check_factor(bars: Bars, log: Log, doubtful: bool) -> None:
-    """Find a factor that makes jumps instead of removing them; refuse it if its name is vague."""
+def check_factor(bars: Bars, log: Log, vague: bool) -> None:
+    """Refuse a factor that mostly makes jumps instead of removing them.
+
+    Args:
+        vague: Whether the column's name leaves open what it is. If not, only steps that last count.
+    """
     if "adj_factor" not in bars.values:
         return
-    close, factor = bars.values["close"], bars.values["adj_factor"]
-    rows = np.flatnonzero((factor != np.roll(factor, 1)) & ~bars.starts())
+    factor = bars.values["adj_factor"]
+    rows = np.flatnonzero((factor[1:] != factor[:-1]) & ~bars.starts[1:]) + 1
     step = np.log(factor[rows] / factor[rows - 1])
     rows, step = rows[abs(step) > LARGE_STEP], step[abs(step) > LARGE_STEP]
-    jumps = rows[abs(np.log(close[rows] / close[rows - 1]) + step) > 0.7 * abs(step)]
-    if 2 * len(jumps) > len(rows):
+    jumps = abs(bars.log_returns(rows)) > 0.7 * abs(step)
+    marks = np.union1d(rows, [*np.flatnonzero(bars.starts), len(bars)])
+    at = marks.searchsorted(rows)
+    lasting = np.minimum(rows - marks[at - 1], marks[at + 1] - rows) >= LASTING_BARS
+    if 2 * jumps.sum() > len(rows):
         log.add(
             "factor_makes_jumps",
-            "refused" if doubtful else "warning",
+            "refused" if vague or 2 * (jumps & lasting).sum() > len(rows) else "masked",
             "Multiplying by this factor makes the prices jump. If they are already adjusted, "
             "pass --column applied_factor=NAME; if it divides them, --column adj_divisor=NAME.",
-            len(jumps),
-            (bars.example(row, "close", "adj_factor") for row in jumps),
+            *bars.found(rows[jumps], "close", "adj_factor"),
         )

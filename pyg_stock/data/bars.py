@@ -1,7 +1,8 @@
 """Bars as rows: the form between files and a market, in which the checks are made."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from pyg_stock.data.limits import require_memory, require_within
 
 FEATURE = "feature "
 """Precedes a feature's name among the values, so that it may be named like a field."""
+LARGE_STEP = 0.15
+"""A factor that changes by more, in logs, marks a split rather than a dividend."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,7 @@ class Bars:
         values: A float array for each field and feature.
         files: The names of the files.
         file, row: For each row, its position in ``files`` and its row there.
+        repairs: The days, stocks and log steps at which the factor was changed or guessed.
     """
 
     symbols: pd.Index
@@ -34,6 +38,7 @@ class Bars:
     files: list[str]
     file: np.ndarray
     row: np.ndarray
+    repairs: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.day)
@@ -47,9 +52,56 @@ class Bars:
     def drop(self, unwanted: np.ndarray) -> Self:
         return self.take(~unwanted) if unwanted.any() else self
 
+    @cached_property
     def starts(self) -> np.ndarray:
         """In rows sorted by stock and day, which row is its stock's first."""
         return np.concatenate([[True], self.stock[1:] != self.stock[:-1]])[: len(self)]
+
+    @cached_property
+    def calendar(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct days, and each row's place among them, found without sorting."""
+        least = self.day.min()
+        offset = self.day - least
+        seen = np.zeros(int(offset.max()) + 1, dtype=bool)
+        seen[offset] = True
+        return np.flatnonzero(seen) + least, (seen.cumsum(dtype=np.int32) - 1).take(offset)
+
+    def previous(self, values: np.ndarray) -> np.ndarray:
+        """For each row, the value of its stock's row before, or NaN."""
+        return np.where(self.starts, np.nan, np.roll(values, 1))
+
+    def carried(self, values: np.ndarray) -> np.ndarray:
+        """``values``, with each NaN replaced by its stock's last known value."""
+        if not np.isnan(values).any():
+            return values
+        return pd.Series(values).groupby(self.stock).ffill().to_numpy()
+
+    def running_sum(self, counts: np.ndarray) -> np.ndarray:
+        """For each row, the sum of its stock's ``counts`` up to and including it."""
+        total, first = counts.cumsum(), np.flatnonzero(self.starts)
+        total -= (total[first] - counts[first]).repeat(np.diff(first, append=len(self)))
+        return total
+
+    def log_returns(self, rows: np.ndarray) -> np.ndarray:
+        """The adjusted move to each of ``rows`` from the row before."""
+        fields = [self.values[name] for name in ("close", "adj_factor") if name in self.values]
+        return np.log(np.prod([v[rows] / v[rows - 1].astype(float) for v in fields], axis=0))
+
+    def rescale(self, rows: np.ndarray, steps: np.ndarray) -> None:
+        """Raise the factor by each log step, from its row (ascending) to its stock's last."""
+        if not len(rows):
+            return
+        edges = np.union1d(rows, np.flatnonzero(self.starts))
+        scale = np.ones(len(edges), dtype=self.values["close"].dtype)
+        scale[edges.searchsorted(rows)] = np.exp(
+            pd.Series(steps).groupby(self.stock[rows]).cumsum()
+        )
+        factor = scale.repeat(np.diff(edges, append=len(self)))
+        factor *= self.values.get("adj_factor", 1)
+        self.values["adj_factor"] = factor
+
+    def note_repairs(self, rows: np.ndarray, steps: np.ndarray) -> None:
+        self.repairs.append((self.day[rows], self.stock[rows], steps))
 
     def example(self, row: int | np.integer, *fields: str) -> Example:
         shown = ", ".join(
@@ -60,8 +112,8 @@ class Bars:
         return Example(file, int(self.row[row]) or None, symbol, date, shown)
 
     def found(self, where: np.ndarray, *fields: str) -> tuple[int, Iterator[Example]]:
-        """The count of the rows that ``where`` marks, and examples that show ``fields``."""
-        rows = np.flatnonzero(where)
+        """The count of the rows that ``where`` marks or lists, and examples with ``fields``."""
+        rows = np.flatnonzero(where) if where.dtype == bool else where
         return len(rows), (self.example(row, *fields) for row in rows)
 
     def to_frame(self) -> pd.DataFrame:
@@ -70,9 +122,8 @@ class Bars:
         return pd.DataFrame(keys | values, copy=False)
 
     def to_panels(self, what: str) -> tuple[pd.DatetimeIndex, pd.Index, dict[str, np.ndarray]]:
-        """The dates, the symbols and a float32 ``[days, stocks]`` array for each of the values."""
-        days, day = compact(self.day)
-        stocks, stock = compact(self.stock)
+        """The dates, the symbols and float32 ``[days, stocks]`` for each value of sorted rows."""
+        (days, day), stocks = self.calendar, self.stock[self.starts]
         require_within(len(days), "days", what)
         require_memory(
             4 * len(days) * len(stocks) * (len(self.values) + 3),
@@ -80,7 +131,7 @@ class Bars:
         )
         # Gathering through one index is several times faster than scattering each field.
         source = np.full((len(days), len(stocks)), len(self), dtype=np.intp)
-        source[day, stock] = np.arange(len(self))
+        source[day, self.starts.cumsum(dtype=np.int32) - 1] = np.arange(len(self))
         panels = {}
         padded = np.full(len(self) + 1, np.nan, dtype=np.float32)
         for name in list(self.values):
@@ -88,15 +139,6 @@ class Bars:
             padded[np.isnan(padded)] = np.nan  # NaNs differ in their bits, and so would a hash.
             panels[name] = padded.take(source, mode="clip")
         return as_dates(days), self.symbols[stocks], panels
-
-
-def compact(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct integers, and each one's rank among them, without sorting."""
-    least = values.min()
-    offset = np.subtract(values, least, dtype=np.intp)
-    seen = np.zeros(int(offset.max()) + 1, dtype=bool)
-    seen[offset] = True
-    return np.flatnonzero(seen) + least, (seen.cumsum(dtype=np.int32) - 1)[offset]
 
 
 def as_dates(days: np.ndarray) -> pd.DatetimeIndex:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from pyg_stock.data.calendar import holes
+from pyg_stock.data.findings import Example, Log
 from pyg_stock.data.market import Market, forward_fill
 
 SPLIT_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100])
@@ -12,6 +14,7 @@ SURVIVORS_ONLY = (
     "No stock is ever delisted, so the data probably holds survivors only, which flatters returns."
 )
 NO_FACTOR = "There is no adjustment factor, so the prices are taken to be adjusted already."
+HOLES = "The data lacks weeks or months of trading days, and no label or IC spans such a gap."
 UNDATED_INDUSTRIES = (
     "The industries are one undated snapshot, so early days use a later classification."
 )
@@ -33,8 +36,10 @@ def market_caveats(market: Market) -> list[str]:
             caveats.append(f"Stocks in no industry: {count:,} of {market.shape[1]:,}.")
     if market.indices and not market.indices.dated:
         caveats.append("The index members are one undated list, chosen with hindsight.")
-    if market.adj_factor is None:
+    if not has_own_factor(market):
         caveats.append(NO_FACTOR)
+    if gaps := missing_stretches(market):
+        caveats.append(f"{HOLES} Found {len(gaps):,}, first {gaps[0]}.")
     close = market.adjusted()
     days, stocks = np.nonzero(looks_like_split(close[1:] / forward_fill(close)[:-1]))
     since = market.dates.searchsorted(market.dates[days + 1] - pd.Timedelta(days=SPLIT_GAP_DAYS))
@@ -48,6 +53,52 @@ def market_caveats(market: Market) -> list[str]:
             f"(the first is {market.symbols[stocks[0]]} on {market.dates[days[0] + 1]:%Y-%m-%d})."
         )
     return [*caveats, *market.notes]
+
+
+def warn_of_market(market: Market, log: Log) -> None:
+    """Add to an inspection's findings what only the whole market shows."""
+    if survivors_only(market):
+        log.add("no_delistings", "warning", SURVIVORS_ONLY)
+    if not has_own_factor(market):
+        log.add("no_adj_factor", "warning", NO_FACTOR)
+    gaps = [Example(market.name, value=gap) for gap in missing_stretches(market)]
+    log.add("missing_days", "warning", HOLES, len(gaps), gaps)
+    count = pd.Series(market.mask.sum(axis=1))
+    around = np.minimum(
+        *(c.rolling(8, min_periods=1).max().sort_index() for c in (count, count[::-1]))
+    )
+    partial = market.dates[(count <= 0.8 * around) & (count <= around - 2)]
+    message = (
+        "On some days many stocks have no bar, as when exchanges keep different holidays. "
+        "Those stocks count as suspended then."
+    )
+    examples = (Example(market.name, date=f"{date:%Y-%m-%d}") for date in partial)
+    log.add("partial_days", "warning", message, len(partial), examples)
+    if market.industries is None:
+        message = "There are no industries, so training groups the stocks by their correlations."
+        log.add("no_industries", "warning", message)
+        return
+    alone = market.symbols[ungrouped(market)]
+    examples = (Example(market.name, symbol=symbol) for symbol in alone)
+    log.add("no_group", "warning", "Some stocks are in no industry.", len(alone), examples)
+    if not market.industries.dated:
+        log.add("undated_industries", "warning", UNDATED_INDUSTRIES)
+
+
+def has_own_factor(market: Market) -> bool:
+    """Whether the data gave an adjustment factor, and not only breaks that were put into one."""
+    if market.adj_factor is None or market.repairs is None:
+        return market.adj_factor is not None
+    changes = np.count_nonzero(abs(np.diff(forward_fill(market.adj_factor), axis=0)) > 0)
+    return bool(changes != len(market.repairs) or not market.repairs.value.all())
+
+
+def missing_stretches(market: Market) -> list[str]:
+    """The gaps in the calendar that no holiday explains, in words."""
+    return [
+        f"between {market.dates[row - 1]:%Y-%m-%d} and {market.dates[row]:%Y-%m-%d}"
+        for row in np.flatnonzero(holes(market.dates))
+    ]
 
 
 def looks_like_split(ratio: np.ndarray) -> np.ndarray:

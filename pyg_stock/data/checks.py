@@ -1,36 +1,69 @@
 """Checks on sorted bars. What is masked in a row depends on that row and earlier ones alone."""
 
 import numpy as np
-import pandas as pd
 
-from pyg_stock.data.adjustment import complete_factor
-from pyg_stock.data.bars import Bars, compact, weekday
+from pyg_stock.data.adjustment import check_factor, complete_factor
+from pyg_stock.data.bars import Bars
+from pyg_stock.data.breaks import JUMP, absorb_breaks
 from pyg_stock.data.caveats import SPLIT_GAP_DAYS, looks_like_split
 from pyg_stock.data.findings import Log
+from pyg_stock.data.securities import chinese_symbols
+from pyg_stock.data.stated_returns import keep_delisting_returns
+from pyg_stock.data.subtraction import ADVICE
+from pyg_stock.data.volumes import undo_later_splits
 
 RANGE_TOLERANCE = 1.005
 STALE_BARS = 10
-THIN_SHARE = 0.25
+ABSURD = 1e18
+"""Nothing in a market is this large. Vendors write such numbers for a value that is missing."""
+ABSURD_GROWTH = 1e5
 
 
-def clean(bars: Bars, log: Log) -> Bars:
-    """Mask the values that cannot be right, and refuse what masking would only hide."""
+def clean(bars: Bars, log: Log, vague_factor: bool, adjusted_volume: bool) -> Bars:
+    """Mask the values that cannot be right, make returns true, and refuse what stays wrong.
+
+    Args:
+        vague_factor: Whether the name of the factor's column leaves open what it is.
+        adjusted_volume: Whether the layout is of a vendor who adjusts the volume alone.
+    """
+    _mask_absurd(bars, log)
+    keep_delisting_returns(bars)
     bars = bars.drop(_bad_closes(bars, log))
+    if not len(bars):
+        return bars
     _mask_not_positive(bars, log)
     bars = bars.drop(_mask_outside_range(bars, log))
-    return complete_factor(bars, log)
+    _mask_wild_prices(bars, log)
+    bars = complete_factor(bars, log)
+    check_factor(bars, log, vague_factor)
+    if adjusted_volume and bars.values.keys() >= {"volume", "adj_factor"}:
+        undo_later_splits(bars, log)
+    return absorb_breaks(bars, log, chinese_symbols(bars))
+
+
+def _mask_absurd(bars: Bars, log: Log) -> None:
+    """One such value would swamp every mean that it enters, those of other stocks too."""
+    for name, values in bars.values.items():
+        limit = ABSURD_GROWTH**2 if name in ("volume", "amount") else ABSURD
+        if not np.fmax.reduce(values, initial=0) > limit:
+            continue
+        rows = np.flatnonzero(values > limit)
+        last = np.where(bars.starts[rows] | ~(values[rows - 1] > 0), np.inf, values[rows - 1])
+        rows = rows[values[rows] > np.minimum(ABSURD_GROWTH * last, ABSURD)]
+        message = "Absurdly large values count as missing."
+        log.add("absurd_value", "masked", message, *bars.found(rows, name))
+        values[rows] = np.nan
 
 
 def _bad_closes(bars: Bars, log: Log) -> np.ndarray:
     close = bars.values["close"]
     negative = close < 0
     # One negative close is a slip or a placeholder. A moving series of them is an adjustment.
-    moving = negative[1:] & negative[:-1] & (close[1:] != close[:-1]) & ~bars.starts()[1:]
+    moving = negative[1:] & negative[:-1] & (close[1:] != close[:-1]) & ~bars.starts[1:]
     log.add(
         "negative_prices",
         "refused",
-        "Prices below zero come from adjusting by subtraction, which distorts every return. "
-        "Download them unadjusted with an adj_factor, or backward-adjusted (hfq).",
+        f"Prices below zero come from subtracting dividends, so every return is wrong. {ADVICE}",
         *bars.found(moving, "close"),
     )
     message = "Bars whose close is not positive are left out."
@@ -44,14 +77,17 @@ def _bad_closes(bars: Bars, log: Log) -> np.ndarray:
 
 
 def _mask_not_positive(bars: Bars, log: Log) -> None:
-    names = ("open", "high", "low", "vwap", "limit_up", "limit_down", "adj_factor")
+    names: tuple[str, ...] = ("open", "high", "low", "vwap", "limit_up", "limit_down")
+    names += ("adj_factor", "stated_factor", "float_shares")
     bad = {name: bars.values[name] <= 0 for name in names if name in bars.values}
     message = "Prices that are not positive count as missing; the bar keeps its close."
-    log.add("price_not_positive", "masked", message, *bars.found(np.any([*bad.values()], 0), *bad))
-    if "volume" in bars.values:
-        bad["volume"] = bars.values["volume"] < 0
+    if bad:
+        found = bars.found(np.logical_or.reduce([*bad.values()]), *bad)
+        log.add("price_not_positive", "masked", message, *found)
+    for name in sorted(bars.values.keys() & {"volume", "amount"}):
+        bad[name] = bars.values[name] < 0
         message = "Negative volumes count as missing."
-        log.add("negative_volume", "masked", message, *bars.found(bad["volume"], "volume"))
+        log.add("negative_volume", "masked", message, *bars.found(bad[name], name))
     for name, where in bad.items():
         bars.values[name][where] = np.nan
 
@@ -91,7 +127,7 @@ def _mask_outside_range(bars: Bars, log: Log) -> np.ndarray:
     message = "Bars with the high below the low keep only their close and volume."
     mask("high_below_low", message, inverted, "close", "open", "high", "low", "vwap")
     # Of a close and a range that are far apart, the one nearer the last close is believed.
-    wild = disagrees & outside("close", 1.5) & ~bars.starts()
+    wild = disagrees & outside("close", 1.5) & ~bars.starts
     rows = np.flatnonzero(wild)
     last, edge = values["close"][rows - 1], np.fmax(high[rows], low[rows])
     wild[rows] = abs(np.log(values["close"][rows] / last)) > abs(np.log(edge / last))
@@ -115,30 +151,30 @@ def _usual(bars: Bars, where: np.ndarray) -> np.ndarray:
     return where & ((marked >= 10) & (3 * marked >= total))[bars.stock]
 
 
-def drop_thin_days(bars: Bars, log: Log) -> Bars:
-    """Leave out the days that few stocks have, which would shift all other stocks' labels."""
-    days, day = compact(bars.day)
-    count = np.bincount(day)
-    usual = pd.Series(count).rolling(21, min_periods=1).median().shift().to_numpy()
-    thin = (count < THIN_SHARE * usual) | ((weekday(days) >= 5) & (count <= usual / 2))
-    if not thin.any():
-        return bars
-    stray = thin[day]
-    message = "Bars on days that only a few stocks have are left out, and so are those days."
-    log.add("thin_day", "masked", message, *bars.found(stray))
-    return bars.drop(stray)
+def _mask_wild_prices(bars: Bars, log: Log) -> None:
+    """Mask the other prices of a bar where they are far from its close and from the last one."""
+    close, far = bars.values["close"], float(np.exp(JUMP))
+    above, below = close * far, close / far
+    for name in (name for name in ("open", "high", "low", "vwap") if name in bars.values):
+        price = bars.values[name]
+        rows = np.flatnonzero((price > above) | (price < below))
+        rows = rows[bars.starts[rows] | (abs(np.log(price[rows] / close[rows - 1])) > JUMP)]
+        message = "Prices at over 8 times or under an eighth of their close count as missing."
+        log.add("wild_price", "masked", message, *bars.found(rows, name, "close"))
+        price[rows] = np.nan
 
 
 def warn(bars: Bars, log: Log) -> None:
     """Report what is suspect but may well be real, and so is left as it is."""
-    close, later = bars.values["close"], ~bars.starts()
+    close, later = bars.values["close"], ~bars.starts
     recent = later & (np.diff(bars.day, prepend=0) <= SPLIT_GAP_DAYS)
+    recent &= np.isnan(bars.values.get("delisting_return", np.nan))
     adjusted = close * bars.values.get("adj_factor", 1)
     log.add(
         "likely_split",
         "warning",
-        "Moves that look like unadjusted splits count as returns. Add an adj_factor or an "
-        "adjusted close.",
+        "Moves that look like unadjusted splits count as returns. If they are splits, give an "
+        "adj_factor, an adjusted close or a return that allows for them.",
         *bars.found(recent & looks_like_split(adjusted / np.roll(adjusted, 1)), "close"),
     )
     changes = np.flatnonzero(~later | (close != np.roll(close, 1)))

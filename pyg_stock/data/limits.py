@@ -1,5 +1,9 @@
 """Limits on size, far above any real market, that are checked before memory is allocated."""
 
+import sys
+from contextlib import suppress
+from pathlib import Path
+
 import psutil
 
 from pyg_stock.errors import UserError
@@ -22,9 +26,23 @@ def require_within(count: int, unit: str, what: str) -> None:
         )
 
 
+def free_memory() -> int:
+    """The bytes that this process may still take, under ``ulimit -v`` or a container's cap too."""
+    free = psutil.virtual_memory().available
+    if sys.platform == "linux":
+        process = psutil.Process()
+        used, cap = process.memory_info(), process.rlimit(psutil.RLIMIT_AS)[0]
+        if cap > 0:
+            free = min(free, cap - used.vms)
+        for name in ("memory.max", "memory/memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # Without a cap the file is missing, or says "max".
+                free = min(free, int(Path("/sys/fs/cgroup", name).read_text()) - used.rss)
+    return max(int(free), 0)
+
+
 def require_memory(nbytes: float, what: str) -> None:
     """Refuse ``what``, the subject of a sentence, if it needs more memory than is free."""
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if nbytes > free:
         raise UserError(
             f"{what} needs about {nbytes / 2**30:,.1f} GiB of memory, and {free / 2**30:,.1f} GiB "

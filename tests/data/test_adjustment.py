@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from pyg_stock.data import read_market, read_prices
+from pyg_stock.errors import UserError
 
 DATES = pd.bdate_range("2024-01-01", periods=30)
 
@@ -94,5 +95,6 @@ def test_real_raw_files_get_the_exchanges_returns(real_data, name):
     )
 
 
-def test_a_real_adjusted_file_gets_no_factor(real_data):
-    assert read_market(real_data / "vendor" / "akshare_000858.csv").adj_factor is None
+def test_a_real_file_adjusted_by_subtraction_is_refused(real_data):
+    with pytest.raises(UserError, match="dividends are subtracted"):
+        read_market(real_data / "vendor" / "akshare_000858.csv")

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from pyg_stock.data import forward_returns, inspect_data, market_caveats, read_market
 from pyg_stock.errors import UserError
+from tests.data.walks import findings
 
 DATES = pd.bdate_range("2024-01-01", periods=40)
 
@@ -22,17 +23,17 @@ def bars(stocks=6):
     return pd.DataFrame(keys | fields | {"volume": 100.0, "amount": 100 * close, "adj_factor": 1.0})
 
 
-def findings(source, **options):
-    return {finding.kind: finding for finding in inspect_data(source, **options).findings}
-
-
 @pytest.mark.parametrize(
     ("change", "kind", "missing"),
     [
-        ({"close": 0}, "close_not_positive", "close open high low vwap volume adj_factor"),
-        ({"close": -1}, "close_not_positive", "close open high low vwap volume adj_factor"),
-        ({"close": np.nan}, "missing_close", "close open high low vwap volume adj_factor"),
-        ({"close": 2000}, "close_far_outside_range", "close open high low vwap volume adj_factor"),
+        ({"close": 0}, "close_not_positive", "close open high low vwap volume amount adj_factor"),
+        ({"close": -1}, "close_not_positive", "close open high low vwap volume amount adj_factor"),
+        ({"close": np.nan}, "missing_close", "close open high low vwap volume amount adj_factor"),
+        (
+            {"close": 2000},
+            "close_far_outside_range",
+            "close open high low vwap volume amount adj_factor",
+        ),
         ({"high": 2100, "low": 1900}, "close_outside_range", "open high low vwap"),
         ({"high": 1}, "high_below_low", "open high low vwap"),
         ({"open": 0}, "price_not_positive", "open"),
@@ -71,7 +72,7 @@ def test_conflicting_duplicates_are_refused_and_equal_ones_merged():
 def test_prices_adjusted_below_zero_are_refused():
     frame = bars()[["date", "symbol", "close"]]
     frame.loc[40:49, "close"] -= 25
-    with pytest.raises(UserError, match=r"S1 on 2024-01-01: close -.*backward-adjusted"):
+    with pytest.raises(UserError, match=r"S1 on 2024-01-01: close -.*unadjusted prices"):
         read_market(frame)
 
 
@@ -125,7 +126,7 @@ def test_a_stray_day_shifts_no_label(stocks, holiday):
     frame = frame[frame["date"] != holiday]
     market = read_market(pd.concat([frame, frame.iloc[[0]].assign(date=pd.Timestamp(holiday))]))
     assert market.fingerprint() == read_market(frame).fingerprint()
-    assert "only a few stocks" in market.notes[0]
+    assert "Stray bars" in market.notes[0]
 
 
 def test_a_mass_suspension_loses_no_bar():

@@ -106,6 +106,8 @@ def _spelt(text: str) -> tuple[int, int, int]:
 
 def _year(digits: str) -> int:
     year = int(digits)
+    if 100 <= year < 150 or 2510 <= year < 2600:
+        return year + (1911 if year < 150 else -543)  # Taiwan's count, and Thailand's.
     return year if len(digits) != 2 else year + (2000 if year < 50 else 1900)
 
 

@@ -1,5 +1,6 @@
 """Columns of dates, to days since 1970. A date is read as written, whatever its time zone."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -17,9 +18,15 @@ from pyg_stock.data.reading.date_text import (
     read_cell,
 )
 from pyg_stock.data.reading.numbers import is_text
-from pyg_stock.data.reading.options import AmbiguousError, Options
+from pyg_stock.data.reading.options import TAIWAN, AmbiguousError, Options
 from pyg_stock.data.reading.table import Table
 from pyg_stock.errors import UserError
+
+HEAD = 20
+_TAIWAN = re.compile(
+    r"^\W*(?:民國)?(?:(1[0-4]\d|0?[5-9]\d)(?=[-/.年] ?\d\d?[-/.月] ?\d\d?(?!\d))"
+    r"|(1[0-4]\d)(?=[01]\d[0-3]\d$))"
+)
 
 
 def read_dates(table: Table, position: int, options: Options) -> np.ndarray:
@@ -34,7 +41,10 @@ def read_dates(table: Table, position: int, options: Options) -> np.ndarray:
         days = column.cast(pa.date32(), safe=False).cast(pa.int32()).fill_null(NO_DATE).to_numpy()
         return np.where(days < FIRST_DAY, NO_DATE, np.minimum(days, LAST_DAY))
     texts, codes = distinct(column)
-    readings = [read_cell(text, options.date_format) for text in texts]
+    date_format = None if options.date_format == TAIWAN else options.date_format
+    if not date_format and (gregorian := _from_taiwan(texts, options.date_format == TAIWAN)):
+        texts, table.conventions["years"] = gregorian, "Taiwan's, from 1912"
+    readings = [read_cell(text, date_format) for text in texts]
     if texts and len(texts[0]) == 8 < len(texts[-1]) and texts[-1].isdecimal():
         readings[-1] = NOTHING  # A total of dates like 20240315 would pass for seconds since 1970.
     found = np.array([*readings, NOTHING], dtype=np.int32)
@@ -63,6 +73,28 @@ def distinct(column: pa.Array) -> tuple[list[str], np.ndarray]:
             for value in values.to_pylist()
         ]
     return texts, pc.fill_null(encoded.indices.cast(pa.int32()), -1).to_numpy()
+
+
+def _from_taiwan(texts: list[str], stated: bool) -> list[str] | None:
+    """The dates with Gregorian years, if they count Taiwan's: 111 is 2022.
+
+    Three digits prove it. Two, as in ``84/03/01``, do if the bars then avoid the weekends.
+    """
+    found = [_TAIWAN.match(text) for text in texts[:HEAD]]
+    if not any(found):
+        return None
+    ours = [_TAIWAN.sub(lambda m: f"{int(m[1] or m[2]) + 1911}", text) for text in texts]
+    if stated or 2 * sum(bool(m and int(m[1] or m[2]) >= 100) for m in found) > len(found):
+        return ours
+
+    def days_off(written: list[str]) -> np.ndarray:
+        """How many are Saturdays, on which Taiwan traded until 2000, and how many are worse."""
+        days = np.array([read_cell(text, None)[2] for text in written])
+        return np.bincount(np.where(days == NO_DATE, 6, weekday(days)), minlength=7)[5:]
+
+    (saturdays, worse), (its_saturdays, its_worse) = days_off(texts), days_off(ours)
+    better = (its_worse, its_saturdays) < (worse, saturdays)
+    return ours if better and 50 * its_worse <= len(texts) else None
 
 
 def _order(table: Table, position: int, days: np.ndarray, codes: np.ndarray) -> int:

@@ -3,27 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from pyg_stock.data import checks
-from pyg_stock.data.caveats import (
-    NO_FACTOR,
-    SURVIVORS_ONLY,
-    UNDATED_INDUSTRIES,
-    survivors_only,
-    ungrouped,
-)
+from pyg_stock.data import caveats
 from pyg_stock.data.findings import Example, Finding, Log
-from pyg_stock.data.market import Market
 from pyg_stock.data.reading.folders import contents
-from pyg_stock.data.reading.markets import read_bars, to_market
+from pyg_stock.data.reading.markets import read_contents
 from pyg_stock.data.reading.options import Names, Options
 from pyg_stock.data.reading.reader import Layout, Reader
-from pyg_stock.data.reading.side_tables import with_tables
 from pyg_stock.data.reading.sources import Source
 from pyg_stock.errors import UserError
 
 _SEVERITY = ("refused", "masked", "warning")
+_TABLES = ("st", "shares", "index_weights", "delisting_returns")
 
 
 @dataclass(frozen=True)
@@ -36,8 +26,10 @@ class Inspection:
         findings: Refusals first, then what is masked, then warnings.
         stocks, days, bars: The size of what could be read, after masking.
         first_date, last_date: As ISO text, or None if nothing could be read.
-        fields, features, exposures, indices: The names of each.
+        fields, features, exposures, indices, relations: The names of each.
+        tables: Which of ``st``, ``shares``, ``index_weights`` and ``delisting_returns`` it has.
         industries: How many there are.
+        periods_per_year: The bars in a year, by which results are annualised.
     """
 
     name: str
@@ -53,6 +45,9 @@ class Inspection:
     exposures: tuple[str, ...] = ()
     indices: tuple[str, ...] = ()
     industries: int = 0
+    relations: tuple[str, ...] = ()
+    tables: tuple[str, ...] = ()
+    periods_per_year: int | None = None
 
     @property
     def usable(self) -> bool:
@@ -72,31 +67,28 @@ def inspect_data(
     index_weights: Source | None = None,
     relations: dict[str, Source] | Source | None = None,
     feature: Names = None,
+    feature_days: int | None = None,
+    stock: Names = None,
+    volume_unit: int | None = None,
     columns: dict[str, str] | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
 ) -> Inspection:
     """Make the checks of :func:`read_market`, with its arguments, and report instead of raising."""
     log = Log(strict=False)
-    reader = Reader(Options.of(columns, date_format, decimal, feature), log)
+    reader = Reader(Options.of(columns, date_format, decimal, feature, stock, volume_unit), log)
     given: dict[str, Any] = {
         "industries": industries, "index_membership": index_membership, "exposures": exposures,
         "features": features, "st": st, "shares": shares, "index_weights": index_weights,
-        "relations": relations,
+        "relations": relations, "feature_days": feature_days,
     }  # fmt: skip
     market = None
     try:
         found = contents(source)
         message = "Files beside a prices table are not read, unless they are one of its companions."
         log.add("unused_file", "warning", message, len(found.unused), map(Example, found.unused))
-        bars = checks.drop_thin_days(read_bars(found, reader, np.float32), log)
-        with np.errstate(all="ignore"):
-            checks.warn(bars, log)
-        market = to_market(bars, found)
-        market = with_tables(market, found, given, reader)
-        _warn_of_market(market, log)
-        if "unreadable_file" not in log.findings:
-            reader.finish([*market.features, *market.market_features])
+        market = read_contents(found, given, reader)
+        caveats.warn_of_market(market, log)
     except UserError as error:
         if "unreadable_file" not in log.findings:
             log.add("unreadable", "refused", str(error))
@@ -106,6 +98,7 @@ def inspect_data(
         return Inspection(
             str(source) if not hasattr(source, "columns") else "market", layouts, findings
         )
+    tables = {name: getattr(market, name) for name in _TABLES}
     return Inspection(
         market.name,
         layouts,
@@ -116,24 +109,11 @@ def inspect_data(
         first_date=f"{market.dates[0]:%Y-%m-%d}",
         last_date=f"{market.dates[-1]:%Y-%m-%d}",
         fields=tuple(market.bars),
-        features=tuple(market.features),
+        features=(*market.features, *market.market_features),
         exposures=tuple(market.exposures),
         indices=market.indices.names if market.indices else (),
         industries=len(market.industries.names) if market.industries else 0,
+        relations=tuple(market.relations),
+        tables=tuple(name for name, table in tables.items() if table is not None and len(table)),
+        periods_per_year=market.periods_per_year,
     )
-
-
-def _warn_of_market(market: Market, log: Log) -> None:
-    if survivors_only(market):
-        log.add("no_delistings", "warning", SURVIVORS_ONLY)
-    if market.adj_factor is None:
-        log.add("no_adj_factor", "warning", NO_FACTOR)
-    if market.industries is None:
-        message = "There are no industries, so training groups the stocks by their correlations."
-        log.add("no_industries", "warning", message)
-        return
-    alone = market.symbols[ungrouped(market)]
-    examples = (Example(market.name, symbol=symbol) for symbol in alone)
-    log.add("no_group", "warning", "Some stocks are in no industry.", len(alone), examples)
-    if not market.industries.dated:
-        log.add("undated_industries", "warning", UNDATED_INDUSTRIES)

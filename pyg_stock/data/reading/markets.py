@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import checks
-from pyg_stock.data.adjustment import check_factor
+from pyg_stock.data.assembly import complete_market, to_market
 from pyg_stock.data.bars import FEATURE, Bars
-from pyg_stock.data.market import BAR_FIELDS, Market
+from pyg_stock.data.market import Market
 from pyg_stock.data.reading.folders import Contents, contents
 from pyg_stock.data.reading.merging import merge
-from pyg_stock.data.reading.options import Names, Options
+from pyg_stock.data.reading.options import Names, Options, fits
 from pyg_stock.data.reading.prices import VOCABULARY, PriceReader
 from pyg_stock.data.reading.qlib import qlib_parts
 from pyg_stock.data.reading.reader import Reader
 from pyg_stock.data.reading.side_tables import with_tables
 from pyg_stock.data.reading.sources import Source, list_files
-from pyg_stock.errors import UserError
+from pyg_stock.errors import UserError, did_you_mean
 
 
 def read_prices(
@@ -41,13 +41,15 @@ def read_prices(
         feature: The columns to keep as features, such as ``["pb", "turn*"]``. No other is kept.
         columns: Our names to the file's, as in ``{"close": "Last"}``, for those not known by
             name. A name that is not one of our fields makes the column a feature.
-        date_format: A ``strptime`` format, for dates that could be day-first or month-first.
+        date_format: A ``strptime`` format, for dates that could be day-first or month-first,
+            or ``"taiwan"`` for years that count from 1912.
         decimal: ``"."`` or ``","``, for files in which every number could have either.
 
     Returns:
         ``date``, ``symbol`` and ``close``; whichever of ``open``, ``high``, ``low``, ``vwap``,
-        ``volume``, ``adj_factor``, ``limit_up`` and ``limit_down`` the data gives; and the user's
-        features. Rows are sorted by symbol and date. Prices are as quoted.
+        ``volume``, ``amount``, ``adj_factor``, ``limit_up``, ``limit_down``, ``st``,
+        ``float_shares`` and ``delisting_return`` the data gives; and the features that were asked
+        for. Rows are sorted by symbol and date. Prices are as quoted.
 
     Raises:
         UserError: If the data is unreadable, ambiguous or contradicts itself.
@@ -58,6 +60,7 @@ def read_prices(
     reader.log.emit()
     if "vwap" in bars.values and np.isnan(bars.values["vwap"]).all():
         del bars.values["vwap"]
+    bars.values.pop("non_stock", None)
     prices = bars.to_frame()
     if isinstance(source, str | os.PathLike):
         prices.attrs["path"] = os.fspath(source)  # So that no command writes over it.
@@ -76,6 +79,9 @@ def read_market(
     index_weights: Source | None = None,
     relations: dict[str, Source] | Source | None = None,
     feature: Names = None,
+    feature_days: int | None = None,
+    stock: Names = None,
+    volume_unit: int | None = None,
     columns: dict[str, str] | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
@@ -90,16 +96,20 @@ def read_market(
         industries, index_membership, exposures, features, st, shares, index_weights: Files or
             DataFrames, which take the place of the market folder's own tables.
         relations: Likewise: a table for each name, or a folder of them.
+        feature_days: The days for which a feature's value holds. By default, how often it is
+            stated decides.
+        stock: The symbols to treat as stocks, though they look like indices or funds.
+        volume_unit: The shares in one unit of volume, where the data does not show it.
     """
-    reader = Reader(Options.of(columns, date_format, decimal, feature))
+    reader = Reader(Options.of(columns, date_format, decimal, feature, stock, volume_unit))
     given: dict[str, Any] = {
         "industries": industries, "index_membership": index_membership, "exposures": exposures,
         "features": features, "st": st, "shares": shares, "index_weights": index_weights,
-        "relations": relations,
+        "relations": relations, "feature_days": feature_days,
     }  # fmt: skip
     if isinstance(source, Market):
-        return with_tables(source, Contents(source.name), given, reader)
-    return _read_market(contents(source), given, reader)
+        return _as_stated(with_tables(source, Contents(source.name), given, reader), reader.options)
+    return read_contents(contents(source), given, reader)
 
 
 def read_stock_files(
@@ -109,14 +119,41 @@ def read_stock_files(
     prices = [replace(list_files(path)[0], symbol=symbol) for symbol, path in files.items()]
     days = range(*(np.array([start, end], "datetime64[D]").astype(int) + np.arange(2)))
     found = Contents(name, {"prices": [*prices], "industries": [industries]}, days=days)
-    return _read_market(found, {}, Reader(Options()))
+    return read_contents(found, {}, Reader(Options()))
 
 
-def _read_market(found: Contents, given: dict[str, Any], reader: Reader) -> Market:
-    bars = checks.drop_thin_days(read_bars(found, reader, np.float32), reader.log)
-    market = with_tables(to_market(bars, found), found, given, reader)
-    reader.finish([*market.features, *market.market_features])
-    return replace(market, notes=(*found.notes, *reader.log.notes()))
+def read_contents(found: Contents, given: dict[str, Any], reader: Reader) -> Market:
+    """The market in ``found``. An inspection's log, which is not strict, gets the warnings too."""
+    log, options = reader.log, reader.options
+    # A market that we wrote says itself which symbols are no stocks, and what its volume counts.
+    listed = found.manifest is not None and "non_stocks" in found.manifest.model_fields_set
+    market = to_market(
+        read_bars(found, reader, np.float32),
+        log,
+        found.name,
+        lambda s: listed or options.is_stock(s),
+    )
+    market = with_tables(replace(market, simulated=found.simulated), found, given, reader)
+    if not listed:
+        market = complete_market(market, log, options.volume_unit)
+    if "unreadable_file" not in log.findings:
+        reader.finish([*market.features, *market.market_features])
+    notes = tuple(dict.fromkeys([*found.notes, *log.notes()]))
+    return replace(_as_stated(market, options), notes=notes)
+
+
+def _as_stated(market: Market, options: Options) -> Market:
+    """The market with what the user says of its symbols and its volume."""
+    if not (options.stocks or options.volume_unit):
+        return market
+    for name in options.stocks:
+        if not any(fits(name, symbol) for symbol in market.symbols):
+            nearest = did_you_mean(name, sorted(market.non_stocks) or market.symbols[:20])
+            raise UserError(f"--stock {name} fits no symbol of {market.name}. {nearest}")
+    others = frozenset(symbol for symbol in market.non_stocks if not options.is_stock(symbol))
+    return replace(
+        market, non_stocks=others, volume_unit=int(options.volume_unit or market.volume_unit)
+    )
 
 
 def read_bars(found: Contents, reader: Reader, dtype: type) -> Bars:
@@ -136,16 +173,7 @@ def read_bars(found: Contents, reader: Reader, dtype: type) -> Bars:
     bars = merge(parts, reader.log, what)
     del parts
     with np.errstate(all="ignore"):
-        bars = checks.clean(bars, reader.log)
-        check_factor(bars, reader.log, prices.vague_factor)
+        bars = checks.clean(bars, reader.log, prices.vague_factor, prices.adjusted_volume)
     if not len(bars):
         raise UserError(f"{what} has no row with a date and a positive close.")
     return bars
-
-
-def to_market(bars: Bars, found: Contents) -> Market:
-    dates, symbols, panels = bars.to_panels(found.name)
-    fields: dict[str, Any] = {name: panels.pop(name) for name in BAR_FIELDS if name in panels}
-    about: dict[str, Any] = {"name": found.name, "simulated": found.simulated}
-    features = {name.removeprefix(FEATURE): values for name, values in panels.items()}
-    return Market(dates, symbols, features=features, **fields, **about)

@@ -13,6 +13,8 @@ from pyg_stock.data.reading.symbols import symbol_key
 
 SAME = 1e-6
 """Values this close, relatively, differ by rounding alone."""
+LOOSE = ("stated_return", "float_shares", "split_ratio", "amount", "non_stock")
+"""Overlapping downloads often round these differently, which is no conflict."""
 
 
 @dataclass(eq=False)
@@ -96,7 +98,8 @@ def _coalesce(bars: Bars, repeated: np.ndarray, log: Log) -> Bars:
     for name, values in bars.values.items():
         shared = values[rows]
         low, high = np.fmin.reduceat(shared, starts), np.fmax.reduceat(shared, starts)
-        conflicts = np.flatnonzero(high - low > SAME * abs(high))
+        with np.errstate(invalid="ignore"):  # Scores may be infinite.
+            conflicts = np.flatnonzero((high - low > SAME * abs(high)) & (name not in LOOSE))
 
         def example(conflict: np.integer, name: str = name) -> Example:
             members = rows[group == conflict]

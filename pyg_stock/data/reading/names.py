@@ -11,31 +11,31 @@ DATE = """date, trade date, trading date, trad dt, trade dt, trddt, data date, d
     timestamp, day, trading day, trade day, price date, quote date, dtyyyymmdd, as of date,
     signal date, dt, window start, trade time, time, t"""
 SYMBOL = """symbol, permno, ticker, ts code, stock code, tckr symb, ch symbol, ticker symbol,
-    stock symbol, con code, 股票代码, 证券代码, 代码, 成分券代码, 成份券代码, 品种代码,
-    instrument, code, order book id, wind code, s info windcode, s con windcode, thscode,
-    sec code, stkcd, sc code, scrip code, security code, tic, ric, sym, symbole, símbolo,
+    stock symbol, con code, 股票代码, 证券代码, 代码, 證券代號, 股票代號, 成分券代码, 成份券代码,
+    品种代码, instrument, code, order book id, wind code, s info windcode, s con windcode,
+    thscode, sec code, stkcd, sc code, scrip code, security code, tic, ric, sym, symbole, símbolo,
     kürzel, mnemo, stock id, sec id, security id, sid, asset, stock, security, isin, isin code,
     wkn, gvkey, name, company, stock name, company name, 股票名称, 证券简称, 名称, nazwa"""
 PRICES = {
     "date": DATE,
     "symbol": SYMBOL,
     "close": """close, close price, closing price, close/last, closing, cls pric, clsprc,
-        dlyclose, ch closing price, s dq close, official close, 收盘, 收盘价, 今收盘, 今收,
-        收市, 收市价, schluss, schlusskurs, clôture, clot, cours de clôture, cierre, chiusura,
-        fechamento, fecho, slot, slotkoers, zamknięcie, kurs zamknięcia, stängningskurs,
-        slutkurs, kapanış, 終値, 종가, prc, dlyprc, prccd, px last, last, last price, ltp,
-        price, zuletzt, letzter, dernier, último, ostatnio, laatste, senaste, şimdi, цена, kurs,
-        cours, precio, prezzo, 最新价, c""",
+        dlyclose, ch closing price, s dq close, official close, 收盘, 收盘价, 今收盘, 今收, 收市,
+        收市价, 收盤, 收盤價, schluss, schlusskurs, clôture, clot, cours de clôture, cierre,
+        chiusura, fechamento, fecho, slot, slotkoers, zamknięcie, kurs zamknięcia, stängningskurs,
+        slutkurs, kapanış, 終値, 종가, prc, dlyprc, prccd, prccm, mthprc, px last, last,
+        last price, ltp, price, zuletzt, letzter, dernier, último, ostatnio, laatste, senaste,
+        şimdi, цена, kurs, cours, precio, prezzo, 最新价, c""",
     "open": """open, open price, opening price, opening, opn pric, opnprc, openprc, dlyopen,
-        prcod, px open, ch opening price, s dq open, 开盘, 开盘价, 今开盘, 今开, erster,
-        eröffnung, eröffn, eröffnungskurs, ouverture, ouv, apertura, abertura, otwarcie,
+        prcod, px open, ch opening price, s dq open, 开盘, 开盘价, 今开盘, 今开, 開盤, 開盤價,
+        erster, eröffnung, eröffn, eröffnungskurs, ouverture, ouv, apertura, abertura, otwarcie,
         kurs otwarcia, öppen, öppningskurs, açılış, откр, 始値, 시가, o""",
     "high": """high, high price, highest price, day high, hgh pric, hiprc, askhi, dlyhigh,
-        prchd, px high, ch trade high price, s dq high, 最高, 最高价, 高, hoch, tageshoch,
+        prchd, px high, ch trade high price, s dq high, 最高, 最高价, 最高價, 高, hoch, tageshoch,
         höchstkurs, plus haut, haut, máximo, máxima, massimo, najwyższy, kurs max, max, maks,
         hoog, högst, högsta, yüksek, макс, 高値, 고가, h""",
     "low": """low, low price, lowest price, day low, lw pric, loprc, bidlo, dlylow, prcld,
-        px low, ch trade low price, s dq low, 最低, 最低价, 低, tief, tagestief, tiefstkurs,
+        px low, ch trade low price, s dq low, 最低, 最低价, 最低價, 低, tief, tagestief, tiefstkurs,
         plus bas, bas, mínimo, mínima, najniższy, kurs min, min, laag, lägst, lägsta, düşük,
         мин, 安値, 저가, l""",
     "vwap": """vwap, average price, avg price, avg, wap, s dq avgprice, 均价, 成交均价, vw""",
@@ -43,25 +43,31 @@ PRICES = {
         no of shrs, shares traded, total traded quantity, tot trd qty, ttl trd qnty,
         ttl tradg vol, total volume, ch tot traded qty, traded volume, trade volume,
         trading volume, quantity, qty, px volume, dlyvol, cshtrd, dnshrtrd, s dq volume, 成交量,
-        成交数量, 交易量, 总手, volumen, volumi, wolumen, wol, volym, hac, объём, 出来高,
+        成交股數, 成交数量, 交易量, 总手, volumen, volumi, wolumen, wol, volym, hac, объём, 出来高,
         거래량, v""",
-    "amount": """amount, amt, money, total turnover, tot trd val, ttl trf val, net turnov,
-        ch tot traded val, traded value, value traded, dollar volume, dnvaltrd, s dq amount,
-        成交额, 成交金额, 金额, turnover, umsatz, capitaux, controvalore, obrót""",
-    "adj_close": """adj close, adjusted close, close adj, close adjusted, adj close price,
-        adjusted, adjusted closing price, s dq adjclose, close hfq, close qfq, 后复权价,
-        adj 收盘, adj 收盘价, 前复权价, 复权价, cierre ajustado, clôture ajustée,
-        chiusura aggiustata, adjprcwd""",
-    "adj_open": """adj open, adjusted open, s dq adjopen, open hfq, open qfq, adj 开盘,
-        adj 开盘价""",
-    "adj_high": """adj high, adjusted high, s dq adjhigh, high hfq, high qfq, adj 最高,
-        adj 最高价""",
-    "adj_low": "adj low, adjusted low, s dq adjlow, low hfq, low qfq, adj 最低, adj 最低价",
-    "adj_volume": "adj volume, adjusted volume",
-    "adj_factor": """adj factor, adjustment factor, adjust factor, s dq adjfactor, hfq factor,
-        back adjust factor, 复权因子, 后复权因子""",
+    "amount": """amount, amt, money, trading money, turnover value, dlyprcvol, total turnover,
+        tot trd val, ttl trf val, net turnov, ch tot traded val, traded value, value traded,
+        dollar volume, dnvaltrd, s dq amount, 成交额, 成交金额, 成交金額, 金额, 売買代金,
+        거래대금, turnover, umsatz, capitaux, controvalore, obrót""",
+    "adj_close": """adj close, adj close price, adjusted, adj closing price, s dq adjclose,
+        close hfq, close qfq, 后复权价, adj 收盘, adj 收盘价, 前复权价, 复权价, cierre ajustado,
+        clôture ajustée, chiusura aggiustata, adjprcwd""",
+    "adj_open": "adj open, s dq adjopen, open hfq, open qfq, adj 开盘, adj 开盘价",
+    "adj_high": "adj high, s dq adjhigh, high hfq, high qfq, adj 最高, adj 最高价",
+    "adj_low": "adj low, s dq adjlow, low hfq, low qfq, adj 最低, adj 最低价",
+    "adj_volume": "adj volume",
+    "adj_factor": """back adjust factor, hfq factor, 后复权因子, adj factor, s dq adjfactor,
+        复权因子, fore adjust factor, qfq factor, 前复权因子""",
     "factor": "factor",
-    "adj_divisor": "cfacpr, dlycumfacpr, ajexdi",
+    "adj_divisor": "cfacpr, dlycumfacpr, ajexdi, ajexm",
+    "dividend_factor": "dividend factor, trfd, trfm",
+    "split_ratio": "split ratio, split factor, split coefficient, stock splits, splits, split",
+    # Total returns come first. "pct" also stands for a percent sign in a header.
+    "stated_return": """stated return, ret, dlyret, mthret, dretwd, trt1m, total return, pct chg,
+        s dq pctchange, 涨跌幅, 涨跌幅 pct, 漲跌幅, 漲跌幅 pct, 涨幅, 涨幅 pct, p change,
+        pct change, percent change, change pct, change percent, chg pct, change rate, 등락률,
+        daily return, return, returns, return pct, retx, dlyretx""",
+    "delisting_return": "delisting return, dlret, delret",
     # China's previous close, and its change from that. Other exchanges do not adjust theirs.
     "ex_rights_price": """ex rights price, pre close, s dq preclose, 前收盘, 前收盘价, 昨收,
         昨收盘, 昨收价""",
@@ -69,64 +75,28 @@ PRICES = {
     "limit_up": "limit up, up limit, high limit, upper limit, s dq limit, 涨停价, upper circuit",
     "limit_down": """limit down, down limit, low limit, lower limit, s dq stopping, 跌停价,
         lower circuit""",
+    "float_shares": """float shares, outstanding share, 流通股本, shares outstanding, shrout,
+        cshoc, 总股本""",
+    "market_value": """circ mv, 流通市值, s dq mv, dsmvosd, float market value, market value,
+        market cap, mkt cap, mcap, marcap, cur mkt cap, dlycap, total mv, 总市值, s val mv,
+        dsmvtll, 시가총액, 時価総額""",
     "suspended": "paused, suspended, is suspended, is paused, 是否停牌",
     "trade_status": "trade status, s dq tradestatus, 交易状态",
     "series": "series, scty srs, ch series, sc type",
+    "st": "is st, st, st flag, 是否st",
+    "security_type": """security type, asset type, quote type, instrument type, asset class,
+        shrcd, tpci, 证券类型, type""",
 }
-EXTRAS = """change, chg, change pct, pct change, pct chg, percent change, change percent,
-    p change, price change, net change, change over time, change rate, var, variation,
-    variación, variazione, zmiana, zm, veränderung, änderung, fark, изм, prev close,
-    previous close, prev cl, prvs clsg pric, prev close price, last close, vortag,
-    s dq adjpreclose, s dq change, s dq pctchange, ch previous cls price,
-    ch last traded price, last pric, last traded price, sttlm pric, market cap, mkt cap,
-    market value, total mv, circ mv, dlycap, open int, open interest, oi, opn intrst,
-    chng in opn intrst, turn, turnover rate, turnover ratio, swing, amplitude,
-    outstanding share, shares outstanding, shrout, dividend, dividends, dividend amount,
-    div cash, ex dividend, stock splits, splits, split, split factor, split ratio,
-    split coefficient, capital gains, repaired, unadjusted volume, adjust flag, is st, per,
-    trades, no of trades, no trades, number of trades, total trades, transactions, trade count,
-    n, otc, ttl nb of txs exctd, ch total trades, numtrd, deliv qty, deliv per,
-    deliverable quantity, deliverable qty, deliverable volume, deliverble, deliverable,
-    deli qty to traded qty, dly qt to traded qty, spread high low, spread close open,
-    spread h l, spread c o, 52w h, 52w l, 52 week high, 52 week low, ch 52week high price,
-    ch 52week low price, bid, ask, ret, retx, dlyret, dlyretx, dlret, dlstcd, vwretd, vwretx,
-    ewretd, ewretx, sprtrn, cfacshr, facpr, facshr, divamt, distcd, permco, cusip, ncusip,
-    shrcd, exchcd, siccd, hsiccd, naics, iid, trfd, fin instrm id, new brd lot qty, biz dt,
-    strk pric, undrlyg pric, sc group, tdcloindi, id, index, level 0, row, year, month, weekday,
-    dretwd, dretnd, adjprcnd, dsmvosd, dsmvtll, markettype, trdsta, tickvol, spread,
-    currency, exchange, industry, sector, 涨跌, 涨跌幅, 涨幅, 振幅, 换手, 换手率,
-    总市值, 流通市值, 总股本, 流通股本, 成交笔数, 成交次数, 持仓量, 序号, 行业, 変化率, 변동"""
 # Qlib and JoinQuant, which have these columns, have already multiplied prices by their "factor".
 FACTOR_APPLIED = "money, paused, high limit, instrument, change"
-SPANS = {
-    "symbol": SYMBOL,
-    "start": """start, start date, from, from date, begin, begin date, in date, entry date,
-        entry dt, s con indate, effective date, valid from, date added, added, mbrstartdt,
-        纳入日期, 计入日期, 开始日期, 起始日期, 生效日期, von, début, desde""",
-    "end": """end, end date, to, to date, thru, until, ending, out date, exit date, remove dt,
-        s con outdate, valid to, date removed, removed, mbrenddt, 剔除日期, 结束日期, 截止日期,
-        bis, fin, hasta""",
-    "date": DATE,
-}
-INDUSTRIES = SPANS | {
-    "industry": """industry, industry name, gics industry, gics sub industry, sub industry,
-        industry code, 行业, 所属行业, 行业名称, 申万行业, 行业代码, l2 name, l1 name, branche,
-        industrie, industria, branża, sector, gics sector, sector name, sektor, secteur,
-        settore, 板块, 板块名称, group, concept, 概念, category, siccd, sic, naics"""
-}
-INDICES = SPANS | {
-    "index": "index, index name, index code, universe, 指数, 指数名称, 指数代码, indice, indeks"
-}
-KEYS = {"date": DATE, "symbol": SYMBOL}
-SCORES = KEYS | {
-    "score": "score, pred, prediction, signal, alpha, forecast, y pred, factor, 预测值"
-}
-
 # Multiples named in a header, as in "Turnover (Lacs)". Lots are left as they are written.
 HEADER_UNITS = {
     "千": 1e3, "万": 1e4, "百万": 1e6, "千万": 1e7, "亿": 1e8, "000": 1e3, "thousand": 1e3,
     "lac": 1e5, "lakh": 1e5, "million": 1e6, "mio": 1e6, "crore": 1e7,
 }  # fmt: skip
+# Those that a vendor's name implies.
+NAME_UNITS = dict.fromkeys(("shrout", "dlycap", "dsmvosd", "dsmvtll", "sdqamount"), 1e3)
+NAME_UNITS |= dict.fromkeys(("circmv", "totalmv", "sdqmv", "svalmv"), 1e4)
 # Multiples after a number, as in "336.58K".
 SUFFIXES = {
     "k": 1e3, "tsd": 1e3, "m": 1e6, "mn": 1e6, "mio": 1e6, "mln": 1e6, "b": 1e9, "bn": 1e9,
@@ -151,12 +121,18 @@ MONTHS = (
 
 _BRACKETS = re.compile(r"\(.*?\)|\[.*?\]")
 _UNIT_TAIL = re.compile(rf"(?:[ _]in)?[ _](?:{CURRENCIES}|lacs|lakhs?|crores?)\.?$")
+_ADJUSTED_WORD = re.compile(
+    r"^(?:adjusted|adjustment|adjust)(.*)|(.+)(?<!un)(?:adjusted|adj|fixed)$"
+)
 _ADJUSTED = re.compile(r"adj|(?<!不)复权|[hq]fq")
 
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """A name without case, accents, punctuation, numbering or units: ``4. Close ($)`` is close."""
+    """A name without case, accents, punctuation, numbering or units: ``4. Close ($)`` is close.
+
+    Every way to say "adjusted" becomes a leading ``adj``.
+    """
     text = unicodedata.normalize("NFKD", name).casefold().strip()
     text = _UNIT_TAIL.sub("", re.sub(r"^\d+\. ", "", text))
     brackets = "".join(_BRACKETS.findall(text))
@@ -164,7 +140,7 @@ def plain(name: str) -> str:
     text, prefixed = re.subn("^[前后]?复权(?=[开收最])", "", text)
     if prefixed or (_ADJUSTED.search(brackets) and not re.search("un|non|not", brackets)):
         text = f"adj {text}"
-    return "".join(char for char in text if char.isalnum())
+    return _ADJUSTED_WORD.sub(r"adj\1\2", "".join(char for char in text if char.isalnum()))
 
 
 @lru_cache
@@ -182,4 +158,4 @@ def known_as(name: str, vocabulary: dict[str, str]) -> str | None:
 def header_unit(name: str) -> float:
     """The multiple that a header such as ``成交量(万股)`` or ``Volume ('000)`` states."""
     stated = [unit for unit in HEADER_UNITS if unit in name.casefold()]
-    return HEADER_UNITS[max(stated, key=len)] if stated else 1.0
+    return HEADER_UNITS[max(stated, key=len)] if stated else NAME_UNITS.get(plain(name), 1.0)

@@ -14,6 +14,7 @@ from pyg_stock.data.reading.table import Table
 
 _TRIM = " \t\u00a0\u202f\u2009\u3000$€£¥￥₹'\"=+"
 _MISSING = r"(?i)^(?:[-–—.?/]*|#?n[./]?[ad]\.?|#\S.*|-?nan|<na>|null|none|nil|[-+]?inf.*|停牌)$"
+_INFINITE = {1: r"(?i)^(?:inf|infinity|∞)$", -1: r"(?i)^[-−](?:inf|infinity|∞)$"}
 _BARE = r"^-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
 _SUFFIX = "|".join(sorted(SUFFIXES, key=len, reverse=True))
 _DRESSED = (
@@ -41,12 +42,14 @@ class Numbers:
         witnesses: The columns known to be numeric, whose decimal mark serves those that prove none.
         decimal: The mark, if the user named it.
         dtype: The precision of the result.
+        infinite: Whether infinite and huge numbers are values, rather than missing.
     """
 
     table: Table
     witnesses: list[int]
     decimal: str | None
     dtype: type = np.float64
+    infinite: bool = False
 
     def read(self, position: int) -> tuple[np.ndarray, np.ndarray]:
         """A column's values, NaN where it has none, and the rows that are not numbers."""
@@ -65,7 +68,8 @@ class Numbers:
             values, unreadable = np.full(len(column), np.nan), ~unreadable
         with np.errstate(over="ignore"):
             values = values.astype(self.dtype)
-        values[np.isinf(values) if self.dtype is np.float32 else abs(values) > 3e38] = np.nan
+        if not self.infinite:
+            values[np.isinf(values) if self.dtype is np.float32 else abs(values) > 3e38] = np.nan
         return values, unreadable
 
     def _parse(self, position: int, column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -90,6 +94,9 @@ class Numbers:
             # 336.58 * 1000 is not quite 336580.
             with np.errstate(all="ignore"):
                 values = np.where(abs(scale) > 1, (values * scale).round(4), values * scale)
+        for sign, pattern in _INFINITE.items() if self.infinite else ():
+            found = pc.match_substring_regex(text, pattern).fill_null(False)
+            values = np.where(found.to_numpy(zero_copy_only=False), sign * np.inf, values)
         unreadable = np.isnan(values)
         if unreadable.any():
             missing = pc.match_substring_regex(text.filter(unreadable), _MISSING).fill_null(True)

@@ -11,6 +11,8 @@ from pyg_stock.errors import UserError
 
 Names: TypeAlias = str | Iterable[str] | None
 """One name or several, in each of which ``*`` stands for any text."""
+TAIWAN = "taiwan"
+"""The date format of years that count from 1912, as in ``84/03/01`` for 1995."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Options:
     date_format: str | None = None
     decimal: str | None = None
     features: tuple[str, ...] = ()
+    stocks: tuple[str, ...] = ()
+    volume_unit: int | None = None
 
     @classmethod
     def of(
@@ -29,9 +33,11 @@ class Options:
         date_format: str | None,
         decimal: str | None,
         feature: Names = None,
+        stock: Names = None,
+        volume_unit: int | None = None,
     ) -> Self:
         named = {str(ours).strip(): str(theirs).strip() for ours, theirs in (columns or {}).items()}
-        return cls(named, date_format, decimal, as_names(feature))
+        return cls(named, date_format, decimal, as_names(feature), as_names(stock), volume_unit)
 
     def feature_name(self, column: str, by_pattern: bool = True) -> str | None:
         """What a column is called as a feature, or None if it was not asked for."""
@@ -42,10 +48,20 @@ class Options:
         asked = by_pattern and any(fits(name, column) for name in self.features)
         return column if asked else None
 
+    def is_stock(self, symbol: str) -> bool:
+        """Whether the user said that this symbol is to be treated as a stock."""
+        return any(fits(name, symbol) for name in self.stocks)
+
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise UserError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
-        if self.date_format is not None:
+        if self.volume_unit is not None and not (
+            self.volume_unit >= 1 and self.volume_unit % 1 == 0
+        ):
+            raise UserError(
+                f"--volume-unit counts shares, such as 100, and cannot be {self.volume_unit}."
+            )
+        if self.date_format not in (None, TAIWAN):
             try:
                 pd.to_datetime(["?"], format=self.date_format, errors="coerce")
                 usable = "%" in self.date_format

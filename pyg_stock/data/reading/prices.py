@@ -1,17 +1,20 @@
 """One table of prices, in any layout, to rows of bars."""
 
 import difflib
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from pyg_stock.data.bars import FEATURE
 from pyg_stock.data.market import BAR_FIELDS
-from pyg_stock.data.reading import names
+from pyg_stock.data.quotes import standardise, within_range
 from pyg_stock.data.reading.date_text import NO_DATE, date_in_name
+from pyg_stock.data.reading.forms import SIDE_FIELDS
 from pyg_stock.data.reading.merging import Part
-from pyg_stock.data.reading.names import PRICES, known_as, plain, ranks
+from pyg_stock.data.reading.names import FACTOR_APPLIED, PRICES, header_unit, known_as, plain, ranks
 from pyg_stock.data.reading.numbers import Numbers
+from pyg_stock.data.reading.options import AmbiguousError
 from pyg_stock.data.reading.reader import (
     Reader,
     date_column,
@@ -19,14 +22,20 @@ from pyg_stock.data.reading.reader import (
     missing_column,
     refuse_broken,
 )
-from pyg_stock.data.reading.rows import FLAGS, row_symbols, trading_rows
+from pyg_stock.data.reading.rows import FLAGS, row_flags, row_symbols, trading_rows
 from pyg_stock.data.reading.table import NoTableError, Table
-from pyg_stock.data.reading.units import in_our_units, standardise
-from pyg_stock.data.reading.wide import looks_like_bars, stacked_columns, stock_columns
+from pyg_stock.data.reading.wide import (
+    looks_like_bars,
+    other_figures,
+    stacked_columns,
+    stock_columns,
+)
 from pyg_stock.errors import UserError, plural
 
 VOCABULARY = PRICES | {"applied_factor": "applied factor"}
 NUMERIC = tuple(name for name in VOCABULARY if name not in ("date", "symbol", *FLAGS))
+# Vendors put codes and ratios like 2:1 among these, and the prices do not depend on them.
+OPTIONAL = ("stated_return", "delisting_return", "split_ratio", "float_shares", "market_value")
 PREDICTION_KEYS = ["date", "symbol", "rank"]
 WIDE_HINT = " If each column is one stock's close, pass --column close=*."
 
@@ -39,15 +48,17 @@ class PriceReader:
         dtype: The precision in which values are kept.
         declared: Columns that are features, whatever else their names could mean.
         vague_factor: Whether a column called just ``factor`` was taken to multiply the prices.
+        adjusted_volume: Whether a file had EODHD's layout, whose volumes alone allow for splits.
     """
 
     reader: Reader
     dtype: type
     declared: tuple[str, ...] = ()
     vague_factor: bool = False
+    adjusted_volume: bool = False
 
     def __post_init__(self) -> None:
-        ours = [*VOCABULARY, *names.INDUSTRIES, *names.INDICES]
+        ours = [*VOCABULARY, *SIDE_FIELDS]
         self.features = [name for name in self.reader.options.columns if name not in ours]
         for name in self.features:
             like = difflib.get_close_matches(name.lower(), ours, 1, cutoff=0.8)
@@ -62,7 +73,7 @@ class PriceReader:
         columns = self.reader.options.columns
         date = date_column(table, self.reader.named(table, ["date"]) or _leading_date(table))
         if date is not None and not any(plain(n) in ("symbol", "ticker") for n in table.header):
-            if stacked := stacked_columns(table, columns):
+            if stacked := stacked_columns(table, self.reader.options):
                 self.reader.matched.update(columns.keys() & next(iter(stacked.values())).keys())
                 return self._wide(table, date, stacked)
             forced = columns.get("close") == "*"
@@ -70,11 +81,23 @@ class PriceReader:
                 stocks := stock_columns(table, date, forced)
             ):
                 self.reader.matched.add("close")
-                # A folder may hold one such table for each field: close.csv, volume.csv, ...
-                field = known_as(table.path.name, PRICES) if len(table.path.name) > 2 else None
-                field = field if field in NUMERIC else "close"
-                return self._wide(table, date, {s: {field: at} for s, at in stocks.items()})
+                return self._wide(table, date, self._wide_fields(table, stocks))
         return self._long(table)
+
+    def _wide_fields(self, table: Table, stocks: dict[str, int]) -> dict[str, dict[str, int]]:
+        """Each stock's columns by field. A folder may hold close.csv, volume.csv and so on."""
+
+        def field(name: str) -> str | None:
+            known = known_as(name, PRICES) if len(name) > 2 else None
+            feature = self.reader.options.feature_name(name, by_pattern=False)
+            return known if known in NUMERIC else feature and FEATURE + feature
+
+        own = field(table.path.name) or "close"
+        fields = {at: {own: at} for at in stocks.values()}
+        for at, (owner, figure) in other_figures(dict(enumerate(table.header))).items():
+            if at not in fields and owner in fields and (name := field(figure)):
+                fields[owner].setdefault(name, at)
+        return {symbol: fields[at] for symbol, at in stocks.items()}
 
     def _wide(self, table: Table, date: int, stocks: dict[str, dict[str, int]]) -> Part:
         used = [position for fields in stocks.values() for position in fields.values()]
@@ -89,12 +112,13 @@ class PriceReader:
         for position, (_, unreadable) in read.items():
             self.reader.accept(table, position, unreadable, day != NO_DATE)
         absent = np.full(len(rows), np.nan)
+        present = dict.fromkeys(name for fields in stocks.values() for name in fields)
         values = {
             name: np.concatenate(
                 [read[f[name]][0][rows] if name in f else absent for f in stocks.values()]
             )
-            for name in NUMERIC
-            if any(name in fields for fields in stocks.values())
+            for name in present
+            if name in NUMERIC or name.startswith(FEATURE)
         }
         first = {"date": date} | next(iter(stocks.values()))
         form = f"wide table of {plural(len(stocks), 'stock')}"
@@ -131,13 +155,17 @@ class PriceReader:
         dated = (day != NO_DATE) & trading_rows(table, found, self.reader.log)
         self.reader.accept(table, found[lead], unreadable, dated)
         priced = dated & filled
-        values = {lead: in_our_units(table.header[found[lead]], lead, leading)}
+        values = {lead: _in_our_units(table, found, lead, leading)}
         del leading
         for name, position in numeric.items():
             column, unreadable = numbers.read(position)
-            self.reader.accept(table, position, unreadable, priced)
-            values[name] = in_our_units(table.header[position], name, column)
+            if name not in OPTIONAL:
+                self.reader.accept(table, position, unreadable, priced)
+            values[name] = _in_our_units(table, found, name, column)
+        if "amount" in values and "close" in values and "volume" not in values:
+            _find_volume(numbers, found, values)
         units = standardise(values)
+        values |= row_flags(table, found)
         values |= self._features(table, numbers, features, found, priced)
 
         symbols, stock = row_symbols(table, found, priced)
@@ -192,10 +220,38 @@ class PriceReader:
             found.setdefault("amount", keys.index("value"))
         factor = found.pop("factor", None)
         if factor is not None and not found.keys() & {"adj_factor", "adj_close", "applied_factor"}:
-            applied = "$" in table.header[factor] or ranks(names.FACTOR_APPLIED).keys() & keys
+            applied = "$" in table.header[factor] or ranks(FACTOR_APPLIED).keys() & keys
             found["applied_factor" if applied else "adj_factor"] = factor
             self.vague_factor |= not applied
+        if "adjusted_close" in table.header and "split_ratio" not in found:
+            self.adjusted_volume |= not found.keys() & {"amount", "adj_volume", "adj_factor"}
         return found
+
+
+def _in_our_units(
+    table: Table, found: dict[str, int], field: str, values: np.ndarray
+) -> np.ndarray:
+    """A column with the multiple and the sign convention of its header applied."""
+    header = table.header[found[field]]
+    unit = (
+        header_unit(header) if field in ("volume", "amount", "float_shares", "market_value") else 1
+    )
+    if header == "amount" and {"ts_code", "vol"} <= set(table.header):
+        unit = 1000  # As tushare has it, which adjusted prices would not show.
+    if plain(header) in ("prc", "bidlo", "askhi"):
+        return abs(values)  # CRSP marks a midpoint of bid and ask with a minus.
+    return (values.astype(float) * unit).round(4) if unit > 1 else values
+
+
+def _find_volume(numbers: Numbers, found: dict[str, int], values: dict[str, np.ndarray]) -> None:
+    """Whatever it is called, the column that divides the amount into the price is the volume."""
+    for position in sorted(set(range(len(numbers.table.header))) - set(found.values())):
+        with np.errstate(all="ignore"), suppress(AmbiguousError):
+            volume = numbers.read(position)[0]
+            power, fits = within_range(values, values["amount"] / volume)
+            if (fits & (power == 0)).sum() > max(0.9 * (values["amount"] > 0).sum(), 2):
+                found["volume"], values["volume"] = position, volume
+                return
 
 
 def _leading_date(table: Table) -> dict[str, int]:

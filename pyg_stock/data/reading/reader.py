@@ -95,7 +95,12 @@ class Reader:
     ) -> dict[str, int]:
         """The position of each field of ``vocabulary`` among the columns not ``taken``."""
         found = self.named(table, vocabulary)
-        keys = ["" if "%" in n or at in taken else plain(n) for at, n in enumerate(table.header)]
+        keys = [
+            ""
+            if at in taken
+            else "pct" * name.startswith("%") + plain(name) + "pct" * ("%" in name[1:])
+            for at, name in enumerate(table.header)
+        ]
         if not set("ohlc") <= set(keys):
             keys = ["" if len(key) == 1 and key.isascii() else key for key in keys]
         elif "symbol" in vocabulary and {"T", "t"} <= set(table.header):
@@ -183,10 +188,14 @@ class Reader:
             wordy = np.array([*(not re.search(r"^\W*\d|\d{4}", text) for text in texts), True])
             bad = undated[~wordy[codes[undated]]] if dated.any() else undated
             if len(bad) or len(undated) > 5 + UNREADABLE_SHARE * len(days):
-                fix = self.options.date_format or "%d/%m/%Y"
+                fix = (
+                    "another --date-format"
+                    if self.options.date_format
+                    else "the format with --date-format (such as %d/%m/%Y)"
+                )
                 raise UserError(
                     f"{table.example((bad if len(bad) else undated)[0], position)}, which is not a "
-                    f"date. Mend it, or give the format with --date-format (such as {fix})."
+                    f"date. Mend it, or give {fix}."
                 )
             examples = (table.example(row, position) for row in undated)
             self.log.add(

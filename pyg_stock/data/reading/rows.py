@@ -10,22 +10,28 @@ from pyg_stock.data.reading.reader import read_labels, refuse_blank_symbols
 from pyg_stock.data.reading.symbols import code_in_name, symbol_from_name
 from pyg_stock.data.reading.table import Table
 
-FLAGS = ("suspended", "trade_status", "series")
+TRADING_FLAGS = ("suspended", "trade_status", "series")
+FLAGS = (*TRADING_FLAGS, "st", "security_type")
 EQUITY_SERIES = {"EQ", "BE", "BZ", "SM", "ST", "SZ", "Q"}
 """How India's exchanges mark ordinary shares among bonds, warrants and block deals."""
+_YES = r"1|TRUE|Y|YES|是|\*?ST"
+# Words, then Compustat's code for a fund and CRSP's share codes for funds.
+_NO_STOCK = (
+    r".*\b(?:ETF|ETN|INDEX|(?:MUTUAL)?FUND|BOND|CURRENCY|FUTURE)S?\b.*|.*(?:指数|基金)|%|73|\d4"
+)
 
 
 def trading_rows(table: Table, found: dict[str, int], log: Log) -> np.ndarray:
     """The rows that the vendor marks neither as suspended nor as another kind of security."""
     trading = np.ones(len(table.rows), dtype=bool)
-    for flag in (flag for flag in FLAGS if flag in found):
+    for flag in (flag for flag in TRADING_FLAGS if flag in found):
         labels, codes = read_labels(table, found[flag])
         labels = [label.upper().removesuffix(".0") for label in labels]
         if flag == "series":
             equity = {"EQ", "Q"}.intersection(labels)
             off = [bool(equity) and label not in EQUITY_SERIES for label in labels]
         elif flag == "suspended":
-            off = [label in ("1", "TRUE", "是") for label in labels]
+            off = [bool(re.fullmatch(_YES, label)) for label in labels]
         else:
             off = [label == "0" or label.startswith("停牌") for label in labels]
         rows = np.flatnonzero(np.array([*off, False])[codes])
@@ -38,6 +44,17 @@ def trading_rows(table: Table, found: dict[str, int], log: Log) -> np.ndarray:
         examples = (Example(table.name, int(table.rows[row])) for row in rows)
         log.add(kind, "masked", message, len(rows), examples)
     return trading
+
+
+def row_flags(table: Table, found: dict[str, int]) -> dict[str, np.ndarray]:
+    """1 or 0 for each row: whether it is under special treatment, and whether it is no stock."""
+    flags = {}
+    for field, name, pattern in (("st", "st", _YES), ("security_type", "non_stock", _NO_STOCK)):
+        if field in found:
+            labels, codes = read_labels(table, found[field])
+            marks = [bool(re.fullmatch(pattern, s.upper().removesuffix(".0"))) for s in labels]
+            flags[name] = np.array([*marks, np.nan], dtype=np.float32)[codes]
+    return flags
 
 
 def row_symbols(
@@ -58,7 +75,9 @@ def row_symbols(
     code = code_in_name(table.path.name)
     if position is not None:
         labels, stock = read_labels(table, position)
-        present = [labels[at] for at in np.flatnonzero(np.bincount(stock[keep] + 1)[1:])]
+        seen = np.zeros(len(labels) + 1, dtype=bool)
+        seen[stock if keep.all() else stock[keep]] = True
+        present = [labels[at] for at in np.flatnonzero(seen[:-1])]
         # Chinese companies are renamed often, so a code in the file's name is the better symbol.
         renamed = code and not any(label.isascii() for label in present)
         spelt_out = len(present) == 1 and present[0] != present[0].upper() and own.isupper()

@@ -32,6 +32,11 @@ _CHINESE = "|".join(alias for alias, venue in _VENUE.items() if venue in ("SH", 
 _CHINESE_CODE = rf"(?:(?:{_CHINESE})[.#_]?)?\d{{6}}(?:[._]?(?:{_CHINESE}))?"
 # A small letter marks preferred shares, rights and warrants: TpC is not TPC.
 _SHARE_CLASS = re.compile(r"[A-Z]{2,}[prw][A-Z]?|[A-Z]p[A-Z]")
+# India's and Taiwan's exchanges, and TradingView.
+_DOWNLOADS = re.compile(
+    r"Quote-Equity-(.+?)-(?:EQ|BE|ALL)-|STOCK_DAY_(\w+?)_\d{6}"
+    rf"|(?!{_CHINESE})[A-Z]+(?:_DLY)?_(.+?), \d*[DWM]"
+)
 _NOISE = re.compile(
     r"(?i)(?:historical|historic|history|hist|data|daily|bars|prices?|quotes?|adjusted|eod|ohlcv?)+"
     r"|yahoo|yfinance|investing|stooq|tiingo|polygon|nasdaq|nyse|ariva|wkn|tushare|akshare|netease"
@@ -105,10 +110,10 @@ def symbol_from_name(stem: str, folder: PurePath) -> str:
     """The stock that a file is about, as in ``BKNG Historical Data`` or ``BKNG/prices``."""
     if "=" in folder.name:
         return folder.name.partition("=")[2]
+    if download := _DOWNLOADS.match(stem):
+        return next(filter(None, download.groups()))
     if code := code_in_name(stem):
         return code
-    if nse := re.match(r"Quote-Equity-(.+?)-(?:EQ|BE|ALL)-", stem):
-        return nse[1]
     if re.fullmatch(r"(?:19|20)\d\d", stem) and folder.name.isupper():
         return folder.name
     words = re.split(r"[_, ]+", re.sub(r"(?<=.)_d$", "", stem))

@@ -4,22 +4,27 @@ import re
 
 import numpy as np
 
-from pyg_stock.data.reading.names import EXTRAS, PRICES, known_as, plain, ranks
+from pyg_stock.data.bars import FEATURE
+from pyg_stock.data.reading.names import PRICES, known_as, plain
+from pyg_stock.data.reading.options import Options
 from pyg_stock.data.reading.reader import is_unnamed
-from pyg_stock.data.reading.symbols import clean_text
+from pyg_stock.data.reading.symbols import clean_text, symbol_key
 from pyg_stock.data.reading.table import Table
 
 # Other names of up to four letters, such as LOW, OPEN and AMT, are tickers as well.
 _NEVER_TICKERS = {"last", "kurs", "high", "code", "name", "isin"}
+_CUT = re.compile(r"[ _(|:]+(?:- +)?")
 _TICKER = re.compile(r"[\^A-Z0-9][A-Z0-9.&=:/_ -]*(?: Equity)?|[A-Za-z]{1,5}|[!-~]*[\d.][!-~]*")
 
 
-def stacked_columns(table: Table, columns: dict[str, str]) -> dict[str, dict[str, int]]:
+def stacked_columns(table: Table, options: Options) -> dict[str, dict[str, int]]:
     """For headers like ``Close|AAPL`` or ``AAPL.Close``, each symbol's fields; else empty."""
-    given = {plain(theirs): ours for ours, theirs in columns.items()}
+    given = {plain(theirs): ours for ours, theirs in options.columns.items()}
 
     def field(name: str) -> str | None:
         found = given.get(plain(name)) or known_as(name, PRICES)
+        if found is None and (feature := options.feature_name(name, by_pattern=False)):
+            return FEATURE + feature
         return found if len(name) > 1 and found not in ("date", "symbol") else None
 
     if any(field(name) in ("close", "adj_close") for name in table.header):
@@ -50,11 +55,8 @@ def stock_columns(table: Table, date: int, forced: bool) -> dict[str, int]:
         if position != date and not is_unnamed(name)
     }
     if not forced:
-        known = [
-            plain(name)
-            for name in names.values()
-            if len(name) > 1 and (known_as(name, PRICES) or plain(name) in ranks(EXTRAS))
-        ]
+        names = {at: names[at] for at in names.keys() - other_figures(names).keys()}
+        known = [plain(name) for name in names.values() if len(name) > 1 and known_as(name, PRICES)]
         if any(len(key) > 4 or not key.isascii() or key in _NEVER_TICKERS for key in known):
             return {}
         if ("prc" in known and len(names) < 10) or 2 * len(known) > max(len(names), 2):
@@ -67,11 +69,37 @@ def stock_columns(table: Table, date: int, forced: bool) -> dict[str, int]:
             return {}
     # A repeated name stays apart by a blank, so that its values are compared as duplicates.
     symbols: dict[str, int] = {}
-    for position, name in names.items():
+    for position, name in sorted(names.items()):
         while name in symbols:
             name += " "
         symbols[name] = position
     return symbols
+
+
+def other_figures(names: dict[int, str]) -> dict[int, tuple[int, str]]:
+    """The columns that give another figure of a stock that has its own, like ``KO Yield``.
+
+    For each, the position of the stock's column and the figure's name. A figure goes with half
+    of the stocks or more, which a class of shares such as ``BRK B`` does not.
+    """
+    owners = {
+        code: at for at, name in names.items() for code in (symbol_key(name)[0], name.upper())
+    }
+    figures: dict[str, dict[int, int]] = {}
+    for at, name in names.items():
+        splits = [(name[: cut.start()], name[cut.end() :]) for cut in _CUT.finditer(name)]
+        for stock, figure in (*splits[::-1], *(split[::-1] for split in splits)):
+            owner = owners.get(stock.upper(), at)
+            if owner != at and len(figure := figure.strip(" )")) > 1:
+                figures.setdefault(figure, {})[at] = owner
+                break
+    stocks = len(names) - sum(map(len, figures.values()))
+    return {
+        at: (owner, figure)
+        for figure, columns in figures.items()
+        if 2 * len(columns) >= stocks or len(figure) > 4
+        for at, owner in columns.items()
+    }
 
 
 def looks_like_bars(values: np.ndarray) -> bool:

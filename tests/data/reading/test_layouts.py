@@ -36,6 +36,18 @@ def test_wide_tables_whose_tickers_look_like_fields(write):
     assert list(read_market(write(codes.to_csv())).symbols) == list(codes)
 
 
+@pytest.mark.parametrize("name", ["{} Dividend Yield", "{}(DY)", "{}_PE", "YIELD {}"])
+def test_other_figures_in_a_wide_table_are_no_stocks(name):
+    assert_closes(CLOSE.join((1 / CLOSE).rename(columns=name.format)))
+
+
+def test_a_wide_tables_figure_may_be_a_feature_and_a_share_class_is_a_stock():
+    frame = CLOSE.add_suffix(" US Equity").join((1 / CLOSE).add_suffix(" Yield"))
+    market = read_market(frame, feature="yield")
+    np.testing.assert_allclose(market.features["yield"], 1 / CLOSE, rtol=1e-6)
+    assert read_market(CLOSE.assign(**{"C B": 3.0, "T PRA": 25.0})).shape == (5, 5)
+
+
 def test_wide_tables_of_names_need_to_be_declared(write):
     path = write(CLOSE.set_axis(["Airbus", "Siemens", "Unilever"], axis=1).to_csv())
     with pytest.raises(UserError, match=r"--column close=\*"):

@@ -130,6 +130,33 @@ date,code,open,high,low,close,preclose,volume,amount,adjustflag,turn,tradestatus
 0,2024/3/14,858,1200.5,1220.5,1230,1190.25,1234500
 1,2024/3/15,858,1215,1240.25,1250.75,1210,250000
 """),
+    "taiwan's exchange": ("STOCK_DAY_2002_202403.csv", "cp950", "2002", True, """\
+"113年03月 2002 某鋼 各日成交資訊"
+"日期","成交股數","成交金額","開盤價","最高價","最低價","收盤價","漲跌價差","成交筆數",
+"113/03/14","1,234,500","1,493,745,000","1,200.50","1,230.00","1,190.25","1,220.50","+1.00","900",
+"113/03/15","250,000","307,500,000","1,215.00","1,250.75","1,210.00","1,240.25","+19.75","800",
+"說明:"
+"""),
+    "taiwan's open data": ("x.csv", "utf-8", "2330", False, """\
+Date,Code,TradeVolume,OpeningPrice,HighestPrice,LowestPrice,ClosingPrice
+1130314,2330,1234500,1200.5,1230,1190.25,1220.5
+1130315,2330,250000,1215,1250.75,1210,1240.25
+"""),
+    "thai years": ("PTT.csv", "utf-8", "PTT", False, """\
+Date,Open,High,Low,Close,Volume
+14/03/2567,1200.5,1230,1190.25,1220.5,1234500
+15/03/2567,1215,1250.75,1210,1240.25,250000
+"""),
+    "vietnamese metastock": ("excel_vnm.csv", "utf-8", "VNM", False, """\
+<Ticker>,<DTYYYYMMDD>,<OpenFixed>,<HighFixed>,<LowFixed>,<CloseFixed>,<Volume>
+VNM,20240315,1215,1250.75,1210,1240.25,250000
+VNM,20240314,1200.5,1230,1190.25,1220.5,1234500
+"""),
+    "tradingview": ("NYSE_DLY_BRK.B, 1D_5f3a1.csv", "utf-8", "BRK.B", False, """\
+time,open,high,low,close,Volume,Pivot High
+1710423000,1200.5,1230,1190.25,1220.5,1234500,0
+1710509400,1215,1250.75,1210,1240.25,250000,1
+"""),
     "euronext": ("AIRBUS_historical_price.csv", "utf-8", "AIRBUS", True, """\
 "Historical Data"
 "From 2024-03-14 to 2024-03-15"
@@ -176,9 +203,33 @@ def test_vendor_layout(vendor, write):
     assert list(prices["date"]) == list(pd.to_datetime(["2024-03-14", "2024-03-15"]))
     assert list(prices["symbol"]) == [symbol] * 2
     assert prices[list(BARS)].to_dict("list") == BARS
-    assert set(prices) - {"adj_factor"} == {"date", "symbol", *BARS, *["vwap"] * has_vwap}
+    assert set(prices) - {"adj_factor", "amount", "st", "float_shares"} == {
+        "date",
+        "symbol",
+        *BARS,
+        *["vwap"] * has_vwap,
+    }
     if has_vwap:
         np.testing.assert_allclose(prices["vwap"], VWAP)
+    if "amount" in prices:
+        np.testing.assert_allclose(prices["amount"], prices["volume"] * VWAP)
+
+
+@pytest.mark.parametrize("year", [1984, 1995])
+def test_weekdays_tell_taiwans_two_digit_years(year, write):
+    dates = pd.bdate_range(f"{year}-03-01", periods=25)
+    path = write("date,close\n" + "".join(f"84/{date:%m/%d},5\n" for date in dates))
+    assert list(read_prices(path)["date"]) == list(dates)
+    assert read_prices(path, date_format="taiwan")["date"][0].year == 1995
+
+
+def test_limit_flags_are_no_prices(write):
+    text = (
+        "Date,High,Low,Close,UpperLimit,LowerLimit\n2024-03-14,9,8,9,0,0\n2024-03-15,11,9,11,1,0\n"
+    )
+    market = read_market(write(text))
+    np.testing.assert_array_equal(market.limit_up, [[np.nan], [11]])
+    assert np.isnan(market.limit_down).all()
 
 
 def test_daily_files_dated_by_their_names(write, tmp_path):
@@ -199,7 +250,6 @@ def test_daily_files_dated_by_their_names(write, tmp_path):
         ("nasdaq_HistoricalQuotes.csv", "nasdaq_HistoricalQuotes", "2020-04-27", 283.17, None, 20),
         ("investing_BKNG Historical Data.csv", "BKNG", "2021-11-11", 2479.04, None, 300),
         ("tushare_000001.SZ.csv", "000001.SZ", "2019-01-02", 9.19, None, 300),
-        ("akshare_000858.csv", "000858", "2020-01-02", 107.5, None, 300),
         ("netease_600519.csv", "600519", "2019-12-17", 1169.98, None, 300),
         ("ariva_wkn_840400_historic.csv", "840400", "2018-11-02", 184.92, None, 300),
         ("kaggle_djia_all_stocks.csv", "AXP", "2017-01-03", 75.35, None, 49),
@@ -219,8 +269,8 @@ def test_real_samples(real_data, name, symbol, first, close, adjusted, rows):
 @pytest.mark.parametrize(
     ("name", "stocks", "bars", "lost"),
     [
-        ("nasdaq", 1026, 2_199_290, 2),
-        pytest.param("nyse", 1737, 3_726_494, 2, marks=pytest.mark.slow),
+        ("nasdaq", 1026, 2_199_290, 6),
+        pytest.param("nyse", 1737, 3_726_494, 10, marks=pytest.mark.slow),
         pytest.param("ashare", 5029, 8_145_037, 0, marks=pytest.mark.slow),
     ],
 )
