@@ -44,12 +44,13 @@ class ForecastFit(Fit):
         panel, train = self.panel, self.fold.train
         stocks = panel.stocks(train)
         model = build_model(self.settings, panel.features, len(stocks), tuple(panel.relations))
-        contract = Contract.of(model.to(panel.x.device))
+        contract = Contract.of(model)
         if self.settings.pretrain_epochs and not contract.pretraining_loss:
             name = self.settings.model
             raise UserError(f"{name} has no pretraining_loss. Set pretrain_epochs=0.")
         if contract.prepare:
-            contract.prepare(panel.returns[0, train.start : train.stop][:, stocks])
+            contract.prepare(panel.on_cpu.returns[0, train.start : train.stop][:, stocks])
+        model.to(panel.x.device)
         if _unsized(model):
             self._infer_sizes(model, train[-self.settings.days_per_step :])
         return model

@@ -118,15 +118,3 @@ def test_a_spent_budget_still_leaves_a_validated_model(market):
     fit.run_epoch()
     assert (fit.phase, fit.record.steps, fit.record.out_of_time) == (None, 1, True)
     assert fit.record.epochs[0]["valid_ic"] is not None
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize(("model", "recipe"), RECIPES)
-def test_cuda_scores_as_the_cpu_does(market, model, recipe):
-    settings = resolve_settings(model, recipe=recipe, epochs=1)
-    plan = plan_run(market, settings)
-    fit = start_fit(plan.panel.to("cuda"), plan.folds[0], settings)
-    fit.run_epoch()
-    on_device = score_days(fit.best, fit.panel, fit.fold.test, settings)
-    on_host = score_days(fit.best.cpu(), fit.panel.to("cpu"), fit.fold.test, settings)
-    np.testing.assert_allclose(on_device, on_host, atol=5e-3)

@@ -121,7 +121,8 @@ class CISTHPAN(RankingBaseline):
         Among z-scored windows, the nearest are the most correlated.
         """
         graphs = [correlated_peers(x, nodes, self.num_peers) for x in series.detach().unbind(1)]
-        index = torch.cat([graph.index * len(graphs) + c for c, graph in enumerate(graphs)], dim=1)
+        parts = [graph.hyperedge_index * len(graphs) + c for c, graph in enumerate(graphs)]
+        index = torch.cat(parts, dim=1)
         size = len(nodes) * len(graphs)
         return Hypergraph(index[0], index[1], size, size)
 
@@ -136,7 +137,7 @@ class CISTHPAN(RankingBaseline):
         # The projection is not trained here: it would learn whatever is easiest to rebuild.
         patches = self.series(block)[0].detach().unflatten(-1, (-1, self.patch))
         place = torch.rand_like(patches[..., :1]).argsort(dim=2)
-        hidden = place < round(MASKED_SHARE * patches.size(2))
+        hidden = block.nodes.fill_absent(place < round(MASKED_SHARE * patches.size(2)))
         rebuilt = self.rebuild(self.encode((patches * ~hidden).flatten(2), block.nodes))
         errors = (rebuilt - patches).square() * hidden
         return errors.sum() / (hidden.sum() * self.patch).clamp(min=1)

@@ -88,7 +88,7 @@ class ESTIMATE(Baseline):
 
     def prepare(self, returns: Tensor) -> None:
         """Cluster the training stocks by the correlation of their returns."""
-        growth = np.log1p(returns.cpu().numpy().clip(-0.5, 0.5))
+        growth = np.log1p(returns.numpy().clip(-0.5, 0.5))
         close = np.where(np.isnan(growth), np.nan, np.exp(np.nancumsum(growth, axis=0)))
         days, stocks = close.shape
         market = Market(pd.date_range("2000", periods=days), pd.RangeIndex(stocks), close)

@@ -81,8 +81,8 @@ class FactorVAE(Baseline):
         keys = self.key(e).unflatten(1, self.query.shape)
         lengths = (keys.square().sum(dim=-1) + FLOOR).sqrt()
         weights = ((keys * F.normalize(self.query, dim=1)).sum(dim=-1) / lengths).relu()
-        sections = zip(weights.split(nodes.counts), e.split(nodes.counts), strict=True)
-        pooled = torch.stack([(a / (a.sum(dim=0) + FLOOR)).T @ x for a, x in sections])
+        sections = nodes.sections(nodes.fill_absent(weights), e)
+        pooled = torch.stack([(a / (a.sum(dim=0) + FLOOR)).T @ x for a, x, _ in sections])
         h = self.value(pooled).unflatten(1, self.shape).transpose(1, 2)
         return gaussian(self.prior(h).permute(0, 2, 3, 1).flatten(2))
 
@@ -91,8 +91,8 @@ class FactorVAE(Baseline):
         logits = self.portfolios(e).unflatten(1, (self.shape[0], -1))
         logits = logits.masked_fill(y.isnan()[..., None], -1e9)
         labels = y.nan_to_num()[..., None]
-        sections = zip(logits.split(nodes.counts), labels.split(nodes.counts), strict=True)
-        returns = torch.stack([(a.softmax(dim=0) * label).sum(dim=0) for a, label in sections])
+        sections = nodes.sections(logits, labels)
+        returns = torch.stack([(a.softmax(dim=0) * label).sum(dim=0) for a, label, _ in sections])
         return gaussian(self.posterior(returns))
 
     def score(self, block: Block) -> Tensor:
@@ -105,9 +105,10 @@ class FactorVAE(Baseline):
         return alpha[..., 0] + (beta * prior.index_select(0, nodes.batch)).sum(dim=-1)
 
     def loss(self, forecast: Forecast, data: Sample, criterion: Criterion) -> Tensor:
-        nodes, found, stock = Nodes(data, data.num_days), forecast.details, data["stock"]
+        nodes, found, stock = Nodes(data, data.scored), forecast.details, data["stock"]
         y = stock.y[..., : self.shape[0] - self.trend]
         y = nodes.pack(torch.cat([y, 4 * stock.up[..., None] - 2], dim=-1) if self.trend else y)
+        y = nodes.fill_absent(y, torch.nan)
         mean, std = self.posterior_factors(found["embedding"], y, nodes)
 
         beta, known = found["beta"], ~y.isnan()

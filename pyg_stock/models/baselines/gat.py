@@ -60,7 +60,8 @@ class GAT(Baseline):
         )
 
     def attend(self, z: Tensor, nodes: Nodes) -> Tensor:
-        return pair_attention(self.attention(z), z, nodes.batch, nodes.batch_size)
+        section = nodes.fill_absent(nodes.batch, nodes.batch_size)
+        return pair_attention(self.attention(z), z, section, nodes.batch_size + 1)
 
     def score(self, block: Block) -> Tensor:
         z = self.rnn.embeddings(block)

@@ -52,12 +52,11 @@ class GCN(Baseline):
         self.biases = nn.Parameter(torch.zeros(num_convs, width))
         self.head = nn.Linear(2 * width, out_channels)
 
-    def convolve(self, x: Tensor, industries: Hypergraph) -> Tensor:
-        graph = industries.with_loops(lone_only=True)
+    def convolve(self, x: Tensor, graph: Hypergraph) -> Tensor:
         for conv, bias in zip(self.convs, self.biases, strict=True):
-            x = (conv(x, graph.index, num_edges=graph.num_edges) + bias).relu_()
+            x = (conv(x, graph.hyperedge_index, num_edges=graph.num_edges) + bias).relu_()
         return x
 
     def score(self, block: Block) -> Tensor:
         z = self.rnn.embeddings(block)
-        return self.head(torch.cat([z, self.convolve(z, block.nodes.industries())], dim=1))
+        return self.head(torch.cat([z, self.convolve(z, block.nodes.industries("lone"))], dim=1))

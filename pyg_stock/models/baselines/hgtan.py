@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch_geometric.utils import cumsum, scatter, softmax
+from torch_geometric.utils import scatter, softmax
 
 from pyg_stock.models.baselines.blocks import (
     Baseline,
@@ -18,6 +18,7 @@ from pyg_stock.models.baselines.blocks import (
     Recipes,
     Recurrent,
     SelfAttention,
+    attention_received,
     correlated_peers,
     pair_attention,
     returns_of,
@@ -87,14 +88,14 @@ class HGTAN(Baseline):
         attended = self.attention.last(block.windows(block.recall(states)))
         z = self.dropout(self.norm(block.today(states) + attended))
 
-        industries = nodes.industries().with_loops(lone_only=True)
+        industries = nodes.industries("lone")
         by_industry = industries.merge(self.in_industry(z, industries))
 
         returns = nodes.windows(returns_of(block.data, self.features), self.lookback)
         funds = correlated_peers(returns, nodes, self.num_peers)
         held = self.in_fund(z, funds)
         summary = F.elu(scatter(held, funds.edge, 0, funds.num_edges, "max"))
-        weight = self.across_funds(summary, funds.edge, funds.node, len(nodes))
+        weight = self.across_funds(summary, funds.edge, funds.stock, len(nodes))
         by_fund = funds.merge(weight * F.elu(held), "sum")
 
         both = torch.cat([by_industry, by_fund])
@@ -130,11 +131,6 @@ class Mix(nn.Module):
 
     def forward(self, x: Tensor, item: Tensor, stock: Tensor, num_stocks: int) -> Tensor:
         """``[P, 1]`` for P pairs of an ``item``, which is a row of ``x``, and a ``stock``."""
-        u, v = self.attention(x).index_select(0, item).unbind(1)
-        sizes, order = stock.bincount(minlength=num_stocks), stock.argsort(stable=True)
-        b = torch.repeat_interleave(sizes[stock])
-        shift = cumsum(sizes)[stock] - cumsum(sizes[stock])[:-1]
-        a = order[torch.arange(len(b), device=b.device) + shift[b]]
-        logits = F.leaky_relu(u.index_select(0, a) + v.index_select(0, b))
-        received = scatter(softmax(logits, b, num_nodes=len(item)), a, 0, len(item))
+        logits = self.attention(x).flip(1).index_select(0, item)
+        received = attention_received(logits, stock, num_stocks)
         return softmax(received, stock, num_nodes=num_stocks)[:, None]

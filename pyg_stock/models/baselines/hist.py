@@ -16,6 +16,7 @@ from pyg_stock.models.baselines.blocks import (
     Nodes,
     Recipes,
     Recurrent,
+    barred,
     nearest,
 )
 
@@ -78,29 +79,31 @@ class ConceptModule(nn.Module):
         self.backcast = nn.Linear(channels, channels)
 
     def forward(
-        self, z: Tensor, concepts: Tensor, batch: Tensor, nodes: Nodes
+        self, z: Tensor, concepts: Tensor, rows: Nodes, nodes: Nodes
     ) -> tuple[Tensor, Tensor]:
-        counts = batch.bincount(minlength=nodes.batch_size).tolist()
+        """``rows`` are to the ``concepts`` what ``nodes`` are to ``z``."""
         queries = F.normalize(z, dim=1).split(nodes.counts)
-        keys, values = F.normalize(concepts, dim=1).split(counts), concepts.split(counts)
-        read = [(q @ k.T).softmax(dim=1) @ v for q, k, v in zip(queries, keys, values, strict=True)]
+        sections = rows.sections(F.normalize(concepts, dim=1), rows.fill_absent(concepts))
+        read = []
+        for query, (keys, values, present) in zip(queries, sections, strict=True):
+            logits = query @ keys.T
+            logits = logits if present is None else logits + barred(present, logits.dtype)
+            read.append(logits.softmax(dim=1) @ values)
         shared = self.shared(torch.cat(read))
         return F.leaky_relu(self.forecast(shared)), z - self.backcast(shared)
 
 
-def given_concepts(z: Tensor, nodes: Nodes) -> tuple[Tensor, Tensor]:
-    """Each industry's embedding, and its cross-section."""
+def given_concepts(z: Tensor, nodes: Nodes) -> tuple[Tensor, Nodes]:
+    """Each industry's embedding on each day."""
     graph = nodes.industries()
-    concepts = graph.to_edges(z, "sum") / (graph.sizes[:, None] + 1)
-    return concepts, graph.to_edges(nodes.batch, "any")
+    return graph.to_edges(z, "sum") / (graph.sizes[:, None] + 1), nodes.industry_days
 
 
-def hidden_concepts(z: Tensor, nodes: Nodes) -> tuple[Tensor, Tensor]:
-    """A concept for each stock that is another's nearest neighbour, and its cross-section."""
+def hidden_concepts(z: Tensor, nodes: Nodes) -> tuple[Tensor, Nodes]:
+    """A concept for each stock that is another's nearest neighbour."""
     index, cosine = nearest(z, nodes, 1)
-    neighbour, found = index[:, 1], cosine[:, 1] > 0
+    neighbour, found = index[:, 1], cosine[:, 1].sign()
     unit = F.normalize(z, dim=1)
     weight = (unit * unit.index_select(0, neighbour)).sum(dim=1) * found
-    picked = neighbour[found].unique()
-    concepts = z.index_add(0, neighbour, weight[:, None] * z)
-    return concepts.index_select(0, picked), nodes.batch[picked]
+    picked, rows = nodes.subset(torch.zeros_like(found).index_add_(0, neighbour, found) > 0)
+    return z.index_add(0, neighbour, weight[:, None] * z).index_select(0, rows), picked

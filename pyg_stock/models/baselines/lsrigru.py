@@ -74,16 +74,16 @@ class LSRIGRU(Baseline):
         self.head = nn.Linear(hidden_channels, out_channels)
 
     def long_term(self, x: Tensor, nodes: Nodes) -> Tensor:
-        graph = nodes.industries()
-        batch = graph.to_edges(nodes.batch, "any")
-        members = graph.sizes[:, None, None]
-        industries = batch.bincount()[batch, None, None]
-        mean = graph.to_edges(x)
-        market = scatter(mean, batch, 0, nodes.batch_size)[batch]
+        graph, groups = nodes.industries(), nodes.industry_days
+        members, mean = graph.sizes[:, None, None], graph.to_edges(x)
+        industries, market = (
+            scatter(groups.fill_absent(each), groups.batch, 0, groups.batch_size)[groups.batch]
+            for each in (torch.ones_like(members), mean)
+        )
         # The first round leaves each stock with its industry's mean, so both are done by industry.
         first, second = self.long
         stock = first(mean).tanh()
-        industry = first((members * mean + market) / (members + industries)).tanh()
+        industry = first((members * mean + market) / (members + industries).clamp(min=1)).tanh()
         return graph.to_nodes(second((members * stock + industry) / (members + 1)).tanh())
 
     def short_graph(self, data: Sample, nodes: Nodes) -> tuple[Tensor, Tensor]:

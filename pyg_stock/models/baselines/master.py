@@ -83,7 +83,7 @@ class MASTER(Baseline):
 
     def market_state(self, data: Sample, days: int) -> Tensor:
         """``[days × samples, 21 or 11]``: the return, then means and deviations over the spans."""
-        stock, samples = data["stock"], data.day.size(1)
+        stock, samples = data["stock"], data.num_samples
         series = [returns_of(data, self.features)]
         if self.has_volume:
             series.append(stock.x[..., self.features.index("volume")])
@@ -99,6 +99,9 @@ class MASTER(Baseline):
         logits = self.selector(market) / self.temperature
         return logits.softmax(dim=-1) * logits.size(-1)
 
+    def across_stocks(self, day: Tensor, present: Tensor | None) -> Tensor:
+        return self.over_stocks(day.transpose(0, 1), present=present).transpose(0, 1)
+
     def score(self, block: Block) -> Tensor:
         nodes = block.steps
         market = self.market_state(block.data, len(nodes.mask))
@@ -107,8 +110,7 @@ class MASTER(Baseline):
         if self.streaming:
             x = nodes.windows(block.recall(block.by_step(x)), self.window)
         x = self.over_time(add_positions(x), last=self.streaming)
-        x = nodes.each(lambda day: self.over_stocks(day.transpose(0, 1)).transpose(0, 1), x)
-        x = block.by_step(x)
+        x = block.by_step(nodes.each(self.across_stocks, x))
         query = self.pool(block.today(x)) @ self.pool.weight
         x = block.windows(block.recall(x))
         return self.head(weighted_sum(x, dot_weights(x, query)))
@@ -126,8 +128,8 @@ class AttentionLayer(nn.Module):
         )
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, x: Tensor, last: bool = False) -> Tensor:
+    def forward(self, x: Tensor, last: bool = False, present: Tensor | None = None) -> Tensor:
         x = self.first_norm(x)
-        attended = self.attention.last(x)[:, None] if last else self.attention(x)
+        attended = self.attention.last(x)[:, None] if last else self.attention(x, present=present)
         x = self.second_norm((x[:, -1:] if last else x) + self.dropout(attended))
         return x + self.dropout(self.feedforward(x))

@@ -95,7 +95,7 @@ class STHANSR(RankingBaseline):
     def score(self, block: Block) -> Tensor:
         states = self.rnn(block.x, block)
         z = self.hawkes(block.windows(block.recall(states)), block.today(states))
-        graph = block.nodes.industries().with_loops()
+        graph = block.nodes.industries("all")
         for conv in self.convs:
             z = F.leaky_relu(conv(z, graph), 0.2)
         return self.head(z)

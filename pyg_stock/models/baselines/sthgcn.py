@@ -47,7 +47,7 @@ class SpatioTemporalLayer(nn.Module):
 
     def forward(self, x: Tensor, graph: Hypergraph, block: Block) -> Tensor:
         x = block.by_node(self.before(x, block)).transpose(0, 1)
-        x = self.conv(x, graph.index, num_edges=graph.num_edges).relu()
+        x = self.conv(x, graph.hyperedge_index, num_edges=graph.num_edges).relu()
         x = self.after(block.by_step(x.transpose(0, 1)), block)
         return block.by_step(self.norm(block.by_node(x), block.steps))
 
@@ -98,7 +98,7 @@ class STHGCN(Baseline):
         self.head = nn.Linear(self.days_left * hidden_channels, out_channels)
 
     def encode(self, block: Block) -> Tensor:
-        x, graph = block.x, block.steps.industries().with_loops()
+        x, graph = block.x, block.steps.industries("all")
         for layer in self.layers:
             x = layer(x, graph, block)
         return self.last(x, block)

@@ -55,9 +55,11 @@ class StockMixer(RankingBaseline):
         self.read_out = Slots(_uniform(num_stocks, num_states + 1, num_states))
         self.head = nn.Linear(5 * window, out_channels)
 
-    def mix_stocks(self, h: Tensor, write: Tensor, read: Tensor) -> Tensor:
+    def mix_stocks(
+        self, h: Tensor, write: Tensor, read: Tensor, present: Tensor | None = None
+    ) -> Tensor:
         """One day's ``[n, C]`` through the market states. The last column of ``read`` is a bias."""
-        states = F.hardswish(write.T @ standardize(h) + self.state_bias)
+        states = F.hardswish(write.T @ standardize(h, present) + self.state_bias)
         return read @ F.pad(states, (0, 0, 0, 1), value=1)
 
     def score(self, block: Block) -> Tensor:

@@ -53,7 +53,7 @@ class TGC(RankingBaseline):
 
     def score(self, block: Block) -> Tensor:
         z = self.rnn.embeddings(block)
-        graph = block.nodes.industries().with_loops(lone_only=True)
+        graph = block.nodes.industries("lone")
         logits, values = graph.members(self.strength(z)), graph.members(z)
         related = pair_attention(logits, values, graph.edge, graph.num_edges, slope=0.2)
         return self.head(torch.cat([z, graph.merge(related)], dim=1))

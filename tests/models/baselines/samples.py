@@ -3,6 +3,7 @@
 import torch
 
 from pyg_stock.data.graph import EXPOSED_TO, Sample
+from pyg_stock.models.baselines.blocks import Nodes
 
 FEATURES = ("return", "overnight", "volume")
 
@@ -41,3 +42,7 @@ def same_industry(data):
     incidence = torch.zeros(data["stock"].num_nodes, data["factor"].num_nodes)
     incidence[stock, factor] = 1
     return incidence @ incidence.T
+
+
+def nodes_of(data):
+    return Nodes(data, data.scored)

@@ -8,11 +8,11 @@ from torch.testing import assert_close
 
 from pyg_stock.errors import UserError
 from pyg_stock.models.baselines.blocks import (
-    Nodes,
     Recurrent,
     SelfAttention,
     Slots,
     TransformerLayer,
+    attention_received,
     correlated_peers,
     nearest,
     pair_attention,
@@ -20,7 +20,7 @@ from pyg_stock.models.baselines.blocks import (
 )
 from pyg_stock.models.baselines.blocks.ranking import pairwise_ranking_loss
 from pyg_stock.models.baselines.gru import GRU
-from tests.models.baselines.samples import build, make_sample
+from tests.models.baselines.samples import build, make_sample, nodes_of
 
 
 @given(
@@ -34,8 +34,10 @@ def test_pair_attention_is_the_dense_softmax(groups, spread, slope):
     logits = (spread * torch.randn(len(group), 2, dtype=torch.float64)).requires_grad_()
     values = torch.randn(len(group), 3, dtype=torch.float64, requires_grad=True)
     energy = F.leaky_relu(logits[:, :1] + logits[:, 1], slope)
-    expected = energy.masked_fill(group[:, None] != group, -torch.inf).softmax(dim=1) @ values
-    found = pair_attention(logits, values, group, 5, slope)
+    attention = energy.masked_fill(group[:, None] != group, -torch.inf).softmax(dim=1)
+    expected = torch.column_stack([attention @ values, attention.sum(dim=0)])
+    attended = pair_attention(logits, values, group, 5, slope)
+    found = torch.column_stack([attended, attention_received(logits, group, 5, slope)])
     assert_close(found, expected)
     weight = torch.randn_like(found)
     assert_close(*(torch.autograd.grad(out, (logits, values), weight) for out in (found, expected)))
@@ -88,16 +90,16 @@ def test_levels_give_the_same_returns_as_daily_features():
 
 
 def test_peers_are_the_most_correlated_of_the_same_day():
-    nodes = Nodes(make_sample([0] * 600, days=2), 2)
+    nodes = nodes_of(make_sample([0] * 600, days=2))
     series = torch.randn(1200, 20) + torch.randn(1200, 1)
     graph = correlated_peers(series, nodes, 3)
     expected = [torch.corrcoef(day).topk(4).indices for day in series.split(600)]
-    assert torch.equal(graph.node.view(-1, 4), torch.cat([expected[0], expected[1] + 600]))
+    assert torch.equal(graph.stock.view(-1, 4), torch.cat([expected[0], expected[1] + 600]))
 
 
 def test_a_flat_or_opposite_series_is_nobodys_peer():
     series = torch.tensor([[1.0, 0], [1, 1], [0, 0], [-1, -1]])
-    index, _ = nearest(series, Nodes(make_sample([0] * 4), 1), 2)
+    index, _ = nearest(series, nodes_of(make_sample([0] * 4)), 2)
     assert index.tolist() == [[0, 1, 0], [1, 0, 1], [2, 2, 2], [3, 3, 3]]
 
 

@@ -5,12 +5,11 @@ from torch.testing import assert_close
 from torch_geometric.nn import GCNConv
 
 from pyg_stock.models import model_class
-from pyg_stock.models.baselines.blocks import Nodes
 from pyg_stock.models.baselines.gat import GAT
 from pyg_stock.models.baselines.gcn import GCN
 from pyg_stock.models.baselines.hist import HIST, hidden_concepts
 from pyg_stock.models.baselines.lsrigru import LSRIGRU
-from tests.models.baselines.samples import build, make_sample, same_industry
+from tests.models.baselines.samples import build, make_sample, nodes_of, same_industry
 
 
 @pytest.mark.parametrize("name", ["gcn", "tgc", "hypergcn", "sthgcn", "sthansr"])
@@ -27,7 +26,7 @@ def test_gcn_is_pygs_on_the_industries_cliques():
     model, _ = build(GCN, hidden_channels=6, num_convs=1)
     data, z, conv = make_sample((0, 0, 0, 1, 1, -1)), torch.randn(6, 6), GCNConv(6, 6)
     conv.lin.weight = model.convs[0].lin.weight
-    found = model.convolve(z, Nodes(data, 1).industries())
+    found = model.convolve(z, nodes_of(data).industries("lone"))
     assert_close(found, conv(z, same_industry(data).nonzero().T).relu())
     assert_close(found[0], found[2])
 
@@ -36,7 +35,7 @@ def test_gat_without_attention_weights_takes_each_days_mean():
     model, _ = build(GAT, hidden_channels=4)
     model.attention[1].weight.data.zero_()
     z = torch.randn(2, 8, 4)
-    found = model.attend(z.flatten(0, 1), Nodes(make_sample(days=2), 2))
+    found = model.attend(z.flatten(0, 1), nodes_of(make_sample(days=2)))
     assert_close(found.view_as(z), z.mean(dim=1, keepdim=True).expand_as(z))
 
 
@@ -50,13 +49,13 @@ def test_hist_ignores_an_empty_concept():
 def test_hist_forms_a_concept_around_each_nearest_neighbour():
     z = torch.tensor([[1.0, 0], [1, 0.1], [1, 1]])
     cosine = F.cosine_similarity(z, z[1], dim=1)
-    concepts, _ = hidden_concepts(z, Nodes(make_sample((0, 0, 0)), 1))
+    concepts, _ = hidden_concepts(z, nodes_of(make_sample((0, 0, 0))))
     assert_close(concepts, torch.stack([z[0] + cosine[0] * z[1], cosine @ z]))
 
 
 def test_lsrigru_short_graph_is_symmetric_with_weights_from_a_half():
     model, data = build(LSRIGRU, num_peers=7)
-    index, weight = model.short_graph(data, Nodes(data, 1))
+    index, weight = model.short_graph(data, nodes_of(data))
     dense = torch.zeros(8, 8).scatter_add(1, index, weight)
     overnight = F.normalize(data["stock"].x[..., 1].T, dim=1)
     cosine = overnight @ overnight.T
@@ -75,4 +74,4 @@ def test_lsrigru_long_graph_has_a_node_for_each_industry():
     expected = torch.cat([x, F.normalize(member.T, p=1) @ x])
     for lin in model.long:
         expected = lin(F.normalize(links, p=1) @ expected).tanh()
-    assert_close(model.long_term(x[:, None], Nodes(data, 1))[:, 0], expected[:8])
+    assert_close(model.long_term(x[:, None], nodes_of(data))[:, 0], expected[:8])

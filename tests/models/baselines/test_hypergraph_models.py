@@ -5,14 +5,13 @@ from torch.testing import assert_close
 
 from pyg_stock.errors import UserError
 from pyg_stock.inference.settings import resolve_settings
-from pyg_stock.models.baselines.blocks import Nodes
 from pyg_stock.models.baselines.cisthpan import CISTHPAN
 from pyg_stock.models.baselines.estimate import ESTIMATE, GeneratedLSTM, wavelet
 from pyg_stock.models.baselines.hgtan import HGTAN, Mix
 from pyg_stock.models.baselines.hypergcn import HyperGCN
 from pyg_stock.models.baselines.sthansr import HawkesAttention
 from pyg_stock.models.baselines.sthgcn import STHGCN
-from tests.models.baselines.samples import build, make_sample, same_industry
+from tests.models.baselines.samples import build, make_sample, nodes_of, same_industry
 
 
 def test_hypergcn_takes_the_industry_mean_which_is_idempotent():
@@ -71,7 +70,7 @@ def test_estimate_wavelet_is_the_matrix_exponentials():
     data, z, gain = make_sample((0, 0, 0, 1, 1, 2, -1)), torch.randn(7, 3), torch.rand(7, 1)
     laplacian = torch.eye(7) - F.normalize(same_industry(data), p=1)
     backward, forward = torch.matrix_exp(-laplacian), torch.matrix_exp(laplacian)
-    graph = Nodes(data, 1).industries()
+    graph = nodes_of(data).industries()
     assert_close(wavelet(z, gain, graph), backward @ (gain * (forward.relu() @ z)))
     # Given back what the ReLU cut, and a gain of 1, it is the identity.
     cut = backward @ (forward - forward.relu()) @ z

@@ -6,11 +6,10 @@ from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 
 from pyg_stock.models.baselines import master
-from pyg_stock.models.baselines.blocks import Nodes
 from pyg_stock.models.baselines.factorvae import FactorVAE
 from pyg_stock.models.baselines.master import MASTER
 from pyg_stock.models.baselines.stockmixer import Mixer, StockMixer
-from tests.models.baselines.samples import build, make_sample
+from tests.models.baselines.samples import build, make_sample, nodes_of
 
 
 def test_factorvae_scores_are_deterministic_and_ignore_the_labels():
@@ -26,7 +25,7 @@ def test_factorvae_minimises_the_papers_bound():
     y[0] = torch.nan
     found = {name: value[:, 0] for name, value in forecast.details.items()}
     embedding, beta = forecast.details["embedding"], found["beta"]
-    mean, std = (x[0, 0] for x in model.posterior_factors(embedding, y, Nodes(data, 1)))
+    mean, std = (x[0, 0] for x in model.posterior_factors(embedding, y, nodes_of(data)))
     spread = (found["alpha_std"][:, 0] ** 2 + beta**2 @ std**2).sqrt()
     likelihood = Normal((found["alpha"][:, 0] + beta @ mean)[1:], spread[1:]).log_prob(y[1:, 0])
     divergence = kl_divergence(Normal(mean, std), Normal(found["prior"], found["prior_std"]))

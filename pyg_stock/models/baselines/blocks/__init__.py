@@ -5,14 +5,16 @@ from pyg_stock.models.baselines.blocks.attention import (
     SelfAttention,
     TransformerLayer,
     add_positions,
+    barred,
     dot_weights,
-    pair_attention,
     weighted_sum,
 )
 from pyg_stock.models.baselines.blocks.base import Baseline, Dropout, Encoder
 from pyg_stock.models.baselines.blocks.block import Block, Memory, has_levels
+from pyg_stock.models.baselines.blocks.cliques import attention_received, pair_attention
 from pyg_stock.models.baselines.blocks.hypergraph import Hypergraph, HypergraphAttention
-from pyg_stock.models.baselines.blocks.nodes import DailyBatchNorm, Nodes
+from pyg_stock.models.baselines.blocks.nodes import Nodes
+from pyg_stock.models.baselines.blocks.norm import DailyBatchNorm
 from pyg_stock.models.baselines.blocks.peers import correlated_peers, nearest, returns_of
 from pyg_stock.models.baselines.blocks.ranking import RankingBaseline
 from pyg_stock.models.baselines.blocks.recurrent import Cell, Recurrent, scan
@@ -38,6 +40,8 @@ __all__ = [
     "Slots",
     "TransformerLayer",
     "add_positions",
+    "attention_received",
+    "barred",
     "correlated_peers",
     "dot_weights",
     "has_levels",

@@ -1,11 +1,10 @@
-"""Attention over a window's days, and over the members of a group."""
+"""Attention over a window's days, and over a day's stocks."""
 
 from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_geometric.utils import cumsum, scatter
 
 from pyg_stock.errors import UserError
 from pyg_stock.models.baselines.blocks.block import Block
@@ -16,6 +15,11 @@ def add_positions(x: Tensor) -> Tensor:
     """Windows ``[M, T, C]`` plus the sinusoidal encoding of 0 ... T-1."""
     position = torch.arange(x.size(1), dtype=x.dtype, device=x.device)
     return x + sinusoidal_encoding(position, x.size(2))
+
+
+def barred(present: Tensor, dtype: torch.dtype) -> Tensor:
+    """What to add to logits, so that a softmax leaves out the absent and is finite without any."""
+    return (~present).to(dtype) * (torch.finfo(dtype).min / 2)
 
 
 def dot_weights(x: Tensor, query: Tensor) -> Tensor:
@@ -63,12 +67,14 @@ class SelfAttention(nn.Module):
         self.value = nn.Linear(channels, channels, bias=False)
         self.out = nn.Identity() if plain else nn.Linear(channels, channels)
 
-    def forward(self, x: Tensor, causal: bool = False) -> Tensor:
+    def forward(self, x: Tensor, causal: bool = False, present: Tensor | None = None) -> Tensor:
+        """Only the steps that are ``present`` ``[T]`` are attended to; by default all."""
+        bias = None if present is None else barred(present[None], x.dtype)
         q, k, v = (
             lin(x.flatten(0, -3)).unflatten(-1, self.split).transpose(1, 2)
             for lin in (self.query, self.key, self.value)
         )
-        out = F.scaled_dot_product_attention(q, k, v, is_causal=causal, scale=self.scale)
+        out = F.scaled_dot_product_attention(q, k, v, bias, is_causal=causal, scale=self.scale)
         return self.out(out.transpose(1, 2).reshape(x.shape))
 
     def last(self, x: Tensor) -> Tensor:
@@ -109,40 +115,3 @@ class TransformerLayer(nn.Module):
         x, attended = (x[:, -1], self.attention.last(x)) if last else (x, self.attention(x))
         x = self.first_norm(x + self.dropout(attended), *to_norm)
         return self.second_norm(x + self.dropout(self.feedforward(x)), *to_norm)
-
-
-def pair_attention(
-    logits: Tensor, values: Tensor, group: Tensor, num_groups: int, slope: float = 0.01
-) -> Tensor:
-    """``Σ_j α_ij values_j``, with α the softmax of ``LeakyReLU(a_i + b_j)`` over i's own group.
-
-    This is GAT's attention on cliques, exact but with no pair ever formed. On either side of the
-    LeakyReLU's kink the exponential is a product of a term in i and a term in j. So once a group
-    is sorted by b, each row needs only two running sums, read where ``b_j`` passes ``-a_i``.
-
-    Args:
-        logits: ``[P, 2]``, a and b.
-        values: ``[P, C]``.
-        group: ``[P]``, each row's group.
-    """
-    # The sums run on through all the groups, and single precision could not take them apart again.
-    a, b = logits.double().unbind(1)
-    top = scatter(b.detach(), group, 0, num_groups, "max")[group]
-    a, b = a + top, b - top
-    with torch.no_grad():
-        keys, order = (4 * group + b.atan()).sort()
-        kink = torch.searchsorted(keys, 4 * group - a.atan())
-        bounds = cumsum(group.bincount(minlength=num_groups))
-    b = b.index_select(0, order)[:, None]
-    terms = F.pad(values, (0, 1), value=1).index_select(0, order).double()
-
-    def between(weighted: Tensor, start: Tensor, stop: Tensor) -> Tensor:
-        running = F.pad(weighted.cumsum(0), (0, 0, 1, 0))
-        return (running.index_select(0, stop) - running.index_select(0, start)).to(values.dtype)
-
-    below = between(terms * (slope * b).exp(), bounds[group], kink)
-    above = between(terms * b.exp(), kink, bounds[group + 1])
-    a = a.to(values.dtype)[:, None]
-    largest = F.leaky_relu(a.detach(), slope)
-    total = below * (slope * a - largest).exp() + above * (a - largest).exp()
-    return total[:, :-1] / total[:, -1:]

@@ -71,7 +71,7 @@ class Block:
     ) -> None:
         stock = data["stock"]
         self.data, self.window, self.rolling, self.streaming = data, window, rolling, streaming
-        self.nodes = Nodes(data, data.num_days)
+        self.nodes = Nodes(data, data.scored)
         self.memory = Memory(stock.get("state") if streaming else None)
         self.details: dict[str, Tensor] = {}
         first = history if streaming else len(stock.x) - data.num_days - window + 1
@@ -102,7 +102,8 @@ class Block:
 
         In a stream each step has its own day's nodes; a window has those of its last day.
         """
-        return Nodes(self.data, len(self.x)) if self.streaming else self.nodes
+        mask = self.data["stock"].mask[-len(self.x) :]
+        return Nodes(self.data, mask) if self.streaming else self.nodes
 
     def by_node(self, sequence: Tensor) -> Tensor:
         """``[len(steps), T, C]``, where T is 1 in a stream."""
@@ -122,6 +123,9 @@ def _scale_free(window: Tensor, features: Sequence[str]) -> Tensor:
     """Levels brought to about unit size by fixed constants, in place of a fitted z-score."""
     if not has_levels(features):
         return window
-    centre = window.new_tensor([name in (*PRICE_FIELDS, "volume") for name in features])
-    unit = window.new_tensor([PRICE_UNIT if name in PRICE_FIELDS else 1 for name in features])
+    centre, unit = window.new_zeros(len(features)), window.new_ones(len(features))
+    for channel, name in enumerate(features):
+        if name in (*PRICE_FIELDS, "volume"):
+            centre[channel].fill_(1)
+            unit[channel].fill_(1 if name == "volume" else PRICE_UNIT)
     return ((scale_window(window, features) - centre) / unit).clamp(-LEVEL_CLIP, LEVEL_CLIP)

@@ -36,8 +36,9 @@ def nearest(series: Tensor, nodes: Nodes, k: int) -> tuple[Tensor, Tensor]:
     """
     own = torch.arange(len(nodes), device=series.device)[:, None]
     index, cosine = own.repeat(1, k + 1), series.new_zeros(len(nodes), k + 1)
-    cosine[:, 0], start = 1, 0
-    for section in F.normalize(series, dim=1).split(nodes.counts):
+    cosine[:, 0].fill_(1)
+    start = 0
+    for section in F.normalize(nodes.fill_absent(series), dim=1).split(nodes.counts):
         found = min(k, len(section) - 1)
         for first in range(0, len(section), _ROWS_AT_ONCE):
             similarity = section[first : first + _ROWS_AT_ONCE] @ section.T
@@ -52,5 +53,4 @@ def nearest(series: Tensor, nodes: Nodes, k: int) -> tuple[Tensor, Tensor]:
 def correlated_peers(series: Tensor, nodes: Nodes, k: int) -> Hypergraph:
     """A hyperedge a node: itself and the ``k`` whose ``[M, T]`` series correlate with its own."""
     index, cosine = nearest(series - series.mean(dim=1, keepdim=True), nodes, k)
-    edge, place = cosine.nonzero().unbind(1)
-    return Hypergraph(index[edge, place], edge, len(nodes), len(nodes))
+    return nodes.link(index, index[:, :1], cosine > 0, len(nodes))
