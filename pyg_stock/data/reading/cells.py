@@ -43,9 +43,9 @@ def read_cells(table: Table, form: Form, reader: Reader) -> pd.DataFrame:
     names = {at: clean_text(table.header[at]) for at in spare}
     names = {at: f"{n} (replaced)" if n in form.vocabulary else n for at, n in names.items()}
     names |= {found.pop(name): name for name in form.numbers if name in found}
-    numbers = Numbers(table, [*sorted(names), *stocks.values()], reader.options.decimal)
-    numbers.infinite = form.infinite
-    read = {position: numbers.read(position) for position in numbers.witnesses}
+    positions = [*sorted(names), *stocks.values()]
+    numbers = Numbers(table, positions, reader.options.decimal, infinite=form.infinite)
+    read = {position: numbers.read(position) for position in positions}
     cells, keep = _keys(table, form, found, list(read.values()), reader)
 
     for position, (values, unreadable) in read.items():

@@ -57,14 +57,6 @@ class Contents:
         return "prices" in self.tables or self.qlib is not None
 
     @property
-    def written(self) -> bool:
-        return self.manifest is not None
-
-    @property
-    def volume_unit(self) -> int | None:
-        return self.manifest.volume_unit if self.manifest else None
-
-    @property
     def simulated(self) -> bool:
         return bool(self.manifest and self.manifest.simulated)
 

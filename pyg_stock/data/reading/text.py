@@ -25,7 +25,7 @@ def text_table(name: str, data: bytes, request: Request) -> Table:
     readings = charset_normalizer.from_bytes(
         data, cp_isolation=ENCODINGS, threshold=1e3, preemptive_behaviour=False
     )
-    decoded = max(readings, key=lambda reading: reading.encoding == "utf_8", default=None)
+    decoded = max(readings, key=lambda reading: _merit(reading, request), default=None)
     text = str(decoded).removeprefix("\ufeff").rstrip("\0\x1a")
     if decoded is None or "\0" in text:
         raise UserError(f"{name} is not text that can be read. Save it as CSV in UTF-8.")
@@ -56,6 +56,14 @@ def text_table(name: str, data: bytes, request: Request) -> Table:
     return Table(
         name, header, columns.__getitem__, rows, separator=separator, broken=broken, short=short
     )
+
+
+def _merit(reading: charset_normalizer.CharsetMatch, request: Request) -> float:
+    """Most GBK is valid Big5 too, which therefore wins only by naming more of the columns."""
+    if reading.encoding == "utf_8":
+        return np.inf
+    cells = re.split(r'[",;\t|\r\n]+', str(reading)[:2000])
+    return request.score(cells) - (reading.encoding == "cp950") / 2
 
 
 def _split(line: str, separator: str) -> list[str]:

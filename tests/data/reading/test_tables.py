@@ -207,3 +207,13 @@ def test_a_table_may_have_other_keys_or_no_date():
     assert len(read_table(rows, form, unique=False)) == 3
     with pytest.raises(UserError, match="conflict"):
         read_table(rows.assign(Value=[1, 2, 3]), form)
+
+
+@pytest.mark.parametrize(
+    ("header", "name", "encoding"),
+    [("symbol,industry", "平安银行", "gbk"), ("證券代號,產業別", "半導體", "cp950")],
+)
+def test_gbk_is_told_from_big5(write, header, name, encoding):
+    path = write(f"{header}\n600519,{name}\n", encoding=encoding)
+    columns = dict(zip(("symbol", "industry"), header.split(","), strict=True))
+    assert read_market(PRICES, industries=path, columns=columns).industries.names == (name,)
