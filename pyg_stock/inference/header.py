@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import pydantic
 from typing_extensions import TypedDict
@@ -15,7 +15,6 @@ FORMAT = 1
 MANIFEST, SCORES, GROUPS = "run.json", "scores.parquet", "groups.parquet"
 METRICS, REPORT = "metrics.json", "report.html"
 WEIGHTS, CHECKPOINTS = "weights", "checkpoints"
-_KIND = "pyg-stock run"
 _COLUMN = "user:"
 
 
@@ -26,6 +25,7 @@ class ReadingOptions(TypedDict, total=False):
     columns: dict[str, str]
     date_format: str
     decimal: str
+    feature_days: int
     volume_unit: int
     stock: list[str]
 
@@ -45,6 +45,7 @@ class RunHeader(pydantic.BaseModel):
         finished: Whether every fit has ended and the scores are written.
         stand_in_groups: Whether ``groups.parquet`` takes the place of the market's industries.
         features: The names of the models' input channels.
+        feature_version: Which definitions of the features the models learnt from.
         vouched: The user's columns that were let through the leak screen on their word.
         checksums: The SHA-256 of each file of a finished run, by its path within the folder.
     """
@@ -55,25 +56,22 @@ class RunHeader(pydantic.BaseModel):
     settings: Label
     stand_in_groups: bool
     features: tuple[str, ...]
+    feature_version: int = 1
     reading: ReadingOptions = {}
     vouched: tuple[str, ...] = ()
     checksums: dict[str, str] = {}
 
+    @pydantic.model_validator(mode="after")
+    def _read_as_then(self) -> Self:
+        """Under the first definitions, a column's value held for its own day alone."""
+        if self.feature_version == 1 and self.own_columns:
+            self.reading.setdefault("feature_days", 0)
+        return self
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         path = folder / MANIFEST
-        if not path.is_file():
-            raise UserError(
-                f"{folder} is not a run: it has no {MANIFEST}. Give the --out of pyg-stock train."
-            )
-        try:
-            found = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
-            raise damaged(path) from error
-        if not isinstance(found, dict) or found.get("kind") != _KIND:
-            raise UserError(f"{path} was not written by pyg-stock, so {folder} is not a run.")
-        if isinstance(found.get("format"), int) and found["format"] > FORMAT:
-            raise too_new(path, f"format {found['format']}")
+        found = read_manifest(path, "run", "train", FORMAT)
         try:
             return cls.model_validate(found)
         except pydantic.ValidationError as error:
@@ -91,13 +89,36 @@ class RunHeader(pydantic.BaseModel):
         """The contents of one of the run's files, if they are what training wrote."""
         if name == SCORES and not self.finished:
             raise unfinished(folder, "scores")
-        try:
-            content = (folder / name).read_bytes()
-        except OSError as error:
-            raise damaged(folder / name) from error
-        if name in self.checksums and hashlib.sha256(content).hexdigest() != self.checksums[name]:
-            raise damaged(folder / name)
-        return content
+        return read_checked(folder / name, self.checksums.get(name))
+
+
+def read_manifest(path: Path, what: str, command: str, newest: int) -> dict[str, Any]:
+    """The JSON that describes ``what`` a ``command`` saved, if its format is at most ``newest``."""
+    if not path.is_file():
+        raise UserError(
+            f"{path.parent} is not a {what}: it has no {path.name}. Give the --out of pyg-stock "
+            f"{command}."
+        )
+    try:
+        found = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise damaged(path) from error
+    if not isinstance(found, dict) or found.get("kind") != f"pyg-stock {what}":
+        raise UserError(f"{path} was not written by pyg-stock, so {path.parent} is not a {what}.")
+    if isinstance(found.get("format"), int) and found["format"] > newest:
+        raise too_new(path, f"format {found['format']}")
+    return found
+
+
+def read_checked(path: Path, checksum: str | None) -> bytes:
+    """A saved file's contents, which must have the SHA-256 ``checksum`` if one was recorded."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise damaged(path) from error
+    if checksum not in (None, hashlib.sha256(content).hexdigest()):
+        raise damaged(path)
+    return content
 
 
 def damaged(path: Path) -> UserError:

@@ -64,7 +64,6 @@ class Manifest(RunHeader):
     code: dict[str, str] = pydantic.Field(default_factory=dict)
     parameters: int = 0
     folds: list[dict[str, tuple[str, str]]]
-    feature_version: int = 1
     relations: tuple[str, ...] = ()
     market: MarketStamp
     symbols: list[tuple[str, ...]]
