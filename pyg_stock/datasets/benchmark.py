@@ -8,6 +8,7 @@ import shutil
 import tarfile
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,7 +20,6 @@ from pyg_stock.data import Market, read_market, write_market
 from pyg_stock.data.reading import read_stock_files
 from pyg_stock.datasets.download import DownloadError, download_all
 from pyg_stock.errors import UserError
-from pyg_stock.files import write_text
 
 REPOSITORY = "fulifeng/Temporal_Relational_Stock_Ranking"
 COMMIT = "aa905c1f42fe537ce4a70d79fe8f0a5093087766"
@@ -28,6 +28,11 @@ UPSTREAM = f"https://raw.githubusercontent.com/{REPOSITORY}/{COMMIT}/data"
 FIRST_DAY, LAST_DAY = "2009-01-01", "2017-12-08"
 SIZES = {"NASDAQ": (1026, 113), "NYSE": (1737, 130)}
 """The stocks and the industries of each market, as published."""
+FINGERPRINTS = {
+    "NASDAQ": "d5c1f223690c91fe6571c5c4e8eccbc3268c871f5e3b984c956ff6582858e229",
+    "NYSE": "c7cffcc946a133dc118b4c9583e914c70c028413e4f84a91b5b100370ddde434",
+}
+"""Of each market's prices as quoted, and its industries."""
 ARCHIVE = "relation.tar.gz"
 MAX_INDUSTRY_BYTES = 2**24
 _TICKER = re.compile(r"[A-Za-z0-9][A-Za-z0-9.^$_-]{0,15}")
@@ -64,22 +69,27 @@ def _load(name: str, data: str | os.PathLike[str] | None) -> Market:
 def _cached(name: str) -> Market:
     cache = Path(os.environ.get("PYG_STOCK_CACHE") or platformdirs.user_cache_dir("pyg-stock"))
     folder = cache / f"{name.lower()}-{COMMIT[:12]}"
-    seal, raw = folder / "fingerprint", folder.with_name(f"{folder.name}-download")
+    raw = folder.with_name(f"{folder.name}-download")
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f"{folder.name}.lock")):
-            if not seal.exists():
-                write_market(_download(name, raw), folder)
-                write_text(seal, read_market(folder).fingerprint())
+            if not (folder / "prices.parquet").exists():
+                write_market(_verified(name, _download(name, raw), raw), folder)
                 shutil.rmtree(raw, ignore_errors=True)
-            market = read_market(folder)
-            if market.fingerprint() != seal.read_text("utf-8"):
-                raise UserError(f"{folder} has changed since it was downloaded. Delete it.")
-            return market
+            return _verified(name, read_market(folder), folder)
     except OSError as error:
         raise UserError(
             f"Cannot use {cache} ({error.strerror}). Set PYG_STOCK_CACHE to another folder."
         ) from error
+
+
+def _verified(name: str, market: Market, folder: Path) -> Market:
+    if replace(market, adj_factor=None).fingerprint() != FINGERPRINTS[name]:
+        raise UserError(
+            f"{folder} does not hold the published {name} data: a file has changed, or arrived "
+            "damaged. Delete that folder, and run again."
+        )
+    return market
 
 
 def _download(name: str, root: Path) -> Market:

@@ -5,16 +5,18 @@ import json
 import tarfile
 import threading
 import time
+from dataclasses import replace
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
 
-from pyg_stock.data import write_market
+from pyg_stock.data import read_market, write_market
 from pyg_stock.datasets import benchmark, download, nasdaq, nyse
 from pyg_stock.errors import UserError
 
+PUBLISHED = dict(benchmark.FINGERPRINTS)
 LIST = "NYSE_tickers_qualify_dr-0.98_min-5_smooth.csv"
 INDUSTRIES = "relation/sector_industry/NYSE_industry_ticker.json"
 PRICES = b""",Open,High,Low,Close,Volume
@@ -64,6 +66,11 @@ def upstream(tmp_path, monkeypatch):
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setattr(benchmark, "UPSTREAM", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setitem(benchmark.SIZES, "NYSE", (3, 2))
+    sound = tmp_path / "sound"
+    for name, content in files.items():
+        (sound / name).parent.mkdir(parents=True, exist_ok=True)
+        (sound / name).write_bytes(content)
+    monkeypatch.setitem(benchmark.FINGERPRINTS, "NYSE", nyse(sound).fingerprint())
     monkeypatch.setattr(download, "PAUSE_SECONDS", 0)
     monkeypatch.setenv("PYG_STOCK_CACHE", str(tmp_path / "deep" / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -131,6 +138,13 @@ def test_offline_it_says_how_to_pass_data(upstream):
         nyse()
 
 
+def test_one_wrong_price_is_noticed_and_not_cached(upstream, tmp_path):
+    upstream.files["google_finance/NYSE_A_30Y.csv"] = PRICES.replace(b"11.5,200", b"11.6,200")
+    with pytest.raises(UserError, match="not hold the published NYSE"):
+        nyse()
+    assert not list(tmp_path.rglob("prices.parquet"))
+
+
 def test_a_changed_cache_is_noticed(tmp_path):
     write_market(nyse().between("2017-12-08"), next(tmp_path.rglob("prices.parquet")).parent)
     with pytest.raises(UserError, match="has changed"):
@@ -145,6 +159,12 @@ def test_local_folders_need_no_network(upstream, tmp_path, market):
     write_market(market, tmp_path / "folder")
     assert nasdaq(tmp_path / "folder").fingerprint() == market.fingerprint()
     assert not upstream.asked
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_the_fingerprints_are_those_of_the_real_markets(real_data, name):
+    market = read_market(real_data / name.lower())
+    assert replace(market, adj_factor=None).fingerprint() == PUBLISHED[name]
 
 
 def test_real_upstream_files_give_the_real_market(real_data):
