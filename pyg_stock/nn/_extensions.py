@@ -1,7 +1,7 @@
 """Sparse sums by torch-sparse and torch-scatter, the optional extra ``[sparse]``.
 
-Both beat plain gather and scatter, so they serve where the tuned CPU route does not: on a GPU, and
-under autocast. That route beats them both (see ``benchmarks/sparse_vs_dense.py``).
+Both beat plain gather and scatter, so they serve on a GPU. The CPU kernels beat
+them both (see ``benchmarks/sparse_vs_dense.py``).
 """
 
 import torch

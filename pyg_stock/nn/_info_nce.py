@@ -132,7 +132,7 @@ class _Blocks(NamedTuple):
         for rows, columns in self.spans:
             logits = exact_matmul(query[rows], key[columns].t())
             if self.group is not None:
-                logits = logits.masked_fill(self.group[rows, None] != self.group[columns], -inf)
+                logits.masked_fill_(self.group[rows, None] != self.group[columns], -inf)
             yield rows, columns, logits
 
 

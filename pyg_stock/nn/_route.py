@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-CPU_DTYPES: tuple[torch.dtype, ...] = (torch.float32, torch.float64)
+CPU_DTYPES: tuple[torch.dtype, ...] = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 
 
 class Route(IntEnum):
@@ -30,9 +30,7 @@ def choose_route(x: Tensor, customised: bool = False) -> Route:
         return Route.PLAIN
     if _is_traced():
         return Route.TRACED
-    if x.is_cpu and x.dtype in CPU_DTYPES and not torch.is_autocast_enabled("cpu"):
-        return Route.CPU
-    return Route.DEVICE
+    return Route.CPU if x.is_cpu and x.dtype in CPU_DTYPES else Route.DEVICE
 
 
 def _is_traced() -> bool:

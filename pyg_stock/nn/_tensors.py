@@ -88,9 +88,12 @@ def zero_absent(x: Tensor, mask: Tensor | None) -> Tensor:
 
 def sanitize_absent(x: Tensor, mask: Tensor | None, route: Route | None = None) -> Tensor:
     """``x`` with absent rows small enough that a weight of zero leaves them out."""
-    if mask is not None and (choose_route(x) if route is None else route) is Route.CPU:
+    if mask is None:
+        return x
+    is_wide = x.dtype == sum_dtype(x) and not torch.is_autocast_enabled("cpu")
+    if is_wide and (choose_route(x) if route is None else route) is Route.CPU:
         values = x.detach().reshape(-1)
-        if float(values @ values) < HARMLESS_SQUARES:  # Looking is cheaper than a copy.
+        if float(values.dot(values)) < HARMLESS_SQUARES:  # Looking is cheaper than a copy.
             return x
     return zero_absent(x, mask)
 
@@ -125,6 +128,6 @@ def scatter_sum(values: Tensor, index: Tensor, size: int) -> Tensor:
     return values.new_zeros(*values.shape[:-1], size).scatter_add_(-1, index, values)
 
 
-def inverse_power(degree: Tensor, power: float = 1.0) -> Tensor:
-    """``degree ** -power``, or zero for a degree of zero."""
-    return torch.threshold(degree, LEAST_DEGREE[degree.dtype], math.inf).pow_(-power)
+def nonzero_degree(degree: Tensor) -> Tensor:
+    """``degree`` with infinity for zero, so that dividing by it gives zero."""
+    return torch.threshold(degree, LEAST_DEGREE[degree.dtype], math.inf)

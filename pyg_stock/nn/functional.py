@@ -51,7 +51,7 @@ def standardize(
     """
     values, section = _cross_section(x, mask, batch, batch_size)
     if choose_route(x) is Route.CPU:
-        return _Standardize.apply(values, section)
+        return _Standardize.apply(values, section).to(x.dtype)
     return section.standardize(values).to(x.dtype)
 
 

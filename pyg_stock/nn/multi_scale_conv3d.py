@@ -10,7 +10,7 @@ from pyg_stock.errors import UserError
 from pyg_stock.nn._cpu.spmm import spmm
 from pyg_stock.nn._lazy import LazyWidth, new_parameter
 from pyg_stock.nn._route import Route, choose_route
-from pyg_stock.nn._tensors import check_positive, count_last, gather
+from pyg_stock.nn._tensors import at_least_float32, check_positive, count_last, gather
 
 TODAY_NOISE = 0.01
 """Spread of the weights around "today only", so that a feature's channels can part ways."""
@@ -157,12 +157,13 @@ def _filter_rows(
 ) -> Tensor:
     """The same as a sparse product from days to days, which reads only the rows that it needs."""
     today, out = torch.arange(series.size(1) - last, series.size(1)).unsqueeze(1), []
+    features = at_least_float32(series).split(1)
     for weights, lag in zip(taps, lags, strict=True):
         rows = today - lag
         day, tap = (rows >= 0).nonzero().t()
         source = rows[day, tap]
         out += [
-            spmm(feature, weight, source, day, last).transpose(0, 1)
-            for feature, weight in zip(series.split(1), gather(weights, tap), strict=True)
+            spmm(feature, weight.to(feature), source, day, last).transpose(0, 1)
+            for feature, weight in zip(features, gather(weights, tap), strict=True)
         ]
-    return torch.cat(out, 1).mT.contiguous()
+    return torch.cat(out, 1).mT.contiguous().to(series.dtype)

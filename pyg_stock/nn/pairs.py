@@ -10,7 +10,7 @@ from torch_geometric import EdgeIndex
 from pyg_stock.errors import UserError
 from pyg_stock.nn._cpu import spmm as cpu
 from pyg_stock.nn._route import Route, is_readable
-from pyg_stock.nn._tensors import broadcasts_to, gather, inverse_power, scatter_sum, sum_dtype
+from pyg_stock.nn._tensors import broadcasts_to, gather, nonzero_degree, scatter_sum, sum_dtype
 
 
 class Pairs(NamedTuple):
@@ -90,11 +90,11 @@ class Pairs(NamedTuple):
         if route is Route.CPU and hyperedge_weight is None and not weight.requires_grad:
             return cpu.normalize(weight, *self)
         size = weight.abs()
-        edge_scale = inverse_power(scatter_sum(size, self.edge, self.num_edges))
+        edge_scale = nonzero_degree(scatter_sum(size, self.edge, self.num_edges)).reciprocal()
         if hyperedge_weight is not None:
             edge_scale = edge_scale * hyperedge_weight
             size = size * hyperedge_weight.abs()[self.edge]
-        stock_scale = inverse_power(scatter_sum(size, self.stock, self.num_stocks), 0.5)
+        stock_scale = nonzero_degree(scatter_sum(size, self.stock, self.num_stocks)).rsqrt()
         outward = weight * gather(stock_scale, self.stock)
         return outward * gather(edge_scale, self.edge), outward
 

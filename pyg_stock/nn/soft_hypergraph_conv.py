@@ -14,7 +14,7 @@ from pyg_stock.nn._tensors import (
     broadcasts_to,
     exact_matmul,
     expand_mask,
-    inverse_power,
+    nonzero_degree,
     resolve_batch,
     sanitize_absent,
     sum_dtype,
@@ -140,12 +140,15 @@ class SoftHypergraphConv(HypergraphPassing):
 
         def convolve(x: Tensor, scaled: Tensor, size: Tensor, own: Tensor | None = None) -> Tensor:
             degree = size.sum(-2, keepdim=True) if own is None else exact_matmul(own.mT, size)
-            scale = inverse_power(degree) if w is None else inverse_power(degree) * w
+            scale = nonzero_degree(degree).reciprocal()
+            scale = scale if w is None else scale * w
             e = self.lin((exact_matmul(scaled.mT, at_least_float32(x)) * scale.mT).to(x.dtype))
             return exact_matmul(scaled, at_least_float32(e)).to(e.dtype)
 
         size = matrix.abs() if size is None else size
-        scale = inverse_power((size if w is None else size * w.abs()).sum(-1, keepdim=True), 0.5)
+        scale = nonzero_degree(
+            (size if w is None else size * w.abs()).sum(-1, keepdim=True)
+        ).rsqrt()
         present = [] if mask is None else [mask.unsqueeze(-1).to(size.dtype)]
         parts = x, matrix * (scale * present[0] if present else scale), size, *present
         if batch is None:

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pyg_stock import nn
-from tests.nn.catalogue import build, every_layer, features, run
+from tests.nn.catalogue import LAYERS, build, every_layer, features, run
 
 STOCKS = 4000
 GROUP = torch.arange(STOCKS) % 2
@@ -41,7 +41,7 @@ def check(exact, half, x, dtype):
 @every_half
 @pytest.mark.parametrize("autocast", [True, False], ids=["autocast", "cast"])
 @pytest.mark.parametrize("form", MARKET, ids=lambda form: form.split("(")[0])
-def test_a_whole_market(form, autocast, dtype):
+def test_a_whole_market(route, form, autocast, dtype):
     layer, x = build(form), 20 * torch.randn(2, STOCKS, 3) + 40
     if form.startswith(("Window", "Hidden")):  # Gates and exposures would only saturate.
         x = x / 10 - 3
@@ -58,24 +58,28 @@ def test_a_whole_market(form, autocast, dtype):
 @every_half
 @pytest.mark.parametrize("batch", [None, GROUP])
 @pytest.mark.parametrize("function", [nn.functional.center, nn.functional.standardize])
-def test_statistics_across_a_whole_market(function, batch, dtype):
+def test_statistics_across_a_whole_market(route, function, batch, dtype):
     work, x = partial(function, mask=MASK, batch=batch), 20 * torch.randn(STOCKS, 3) + 40
     check(work, torch.autocast("cpu", dtype)(work), x, dtype)
     assert work(x.to(dtype)).dtype == dtype
 
 
-def test_the_contrast_of_a_whole_market():
+@pytest.mark.parametrize("route", ["cpu", "device"], indirect=True)
+def test_the_contrast_of_a_whole_market(route):
     work = partial(nn.info_nce, key=torch.randn(STOCKS, 3), temperature=0.05, mask=MASK)
     check(work, torch.autocast("cpu", torch.float16)(work), torch.randn(STOCKS, 3), torch.float16)
 
 
 @every_half
 @every_layer
-@pytest.mark.parametrize("route", ["device", "plain"], indirect=True)
-def test_autocast_of_a_float32_input(route, form, dtype):
+def test_autocast_and_cast_with_large_masked_values(route, form, dtype):
     layer, x = build(form), features()
-    with torch.autocast("cpu", dtype):
-        out = run(layer, form, x)
-    out.sum().backward()
-    assert x.grad.isfinite().all()
-    assert (out - run(layer, form, x)).abs().mean() < 0.05
+    exact, twin = run(layer, form, x), copy.deepcopy(layer).to(dtype)
+    if "mask" in LAYERS[form] and not form.startswith("HyperedgeToStock"):
+        given = x.masked_fill(~LAYERS[form]["mask"].unsqueeze(-1), 6e4)
+    else:
+        given = x
+    autocast = torch.autocast("cpu", dtype)(partial(run, layer, form))
+    for out in (autocast(given), autocast(given.to(dtype)), run(twin, form, given.to(dtype))):
+        assert torch.autograd.grad(out.sum(), x, retain_graph=True)[0].isfinite().all()
+        assert (out - exact).abs().mean() < 0.05
