@@ -3,6 +3,7 @@
 The peers sort their pairs beforehand where the hypergraph is fixed; the layers prepare nothing.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from functools import partial
@@ -25,6 +26,7 @@ from pyg_stock.nn import HiddenBetaConv, PriorBetaConv, TemporalHypergraphConv
 from pyg_stock.nn.functional import sinusoidal_encoding
 
 OURS, LITERAL, THIN, PYG = "pyg_stock", "dense formula", "thin matmuls", "HypergraphConv"
+PLAIN = "ours, fuse=False"
 WIDTH, INDUSTRIES = 32, 113
 MOST_ENTRIES = 2**25
 """A route is left out once one of its arrays would hold more entries than this."""
@@ -59,7 +61,7 @@ ROW_SUMS = {"gather, scatter": gather_scatter}
 ROW_SUMS |= {"torch-scatter": segment_sums} if WITH_TORCH_SCATTER else {}
 SUMS = ROW_SUMS | {"native sparse": native_sparse}
 SUMS |= {"torch-sparse": sparse_tensor} if WITH_TORCH_SPARSE else {}
-ROUTES = OURS, LITERAL, THIN, *SUMS, PYG
+ROUTES = OURS, LITERAL, THIN, *SUMS, PYG, PLAIN
 
 # FactorGCL's operator for an incidence without negative entries, in which no stock is alone.
 
@@ -88,6 +90,13 @@ def pairs_of(edge: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return stock, edge.flatten(), edge.flatten().argsort(stable=True)
 
 
+def unfused(conv: Any, index: Tensor, edges: int) -> Route:
+    """The layer on the route that overrides, hooks and explainers get."""
+    twin = copy.deepcopy(conv)
+    twin.fuse = False
+    return lambda x: twin(x, index, num_edges=edges)
+
+
 def fixed_case(conv: Any, stocks: int, edges: int, each: int, device: str) -> Case:
     """Each stock is in ``each`` random hyperedges."""
     conv, own = conv.to(device), torch.rand(stocks, edges, device=device).topk(each).indices
@@ -106,6 +115,7 @@ def fixed_case(conv: Any, stocks: int, edges: int, each: int, device: str) -> Ca
     if isinstance(conv, PriorBetaConv):
         peers = {name: lambda x, peer=peer: leaky_relu(peer(x)) for name, peer in peers.items()}
     routes = {OURS: lambda x: conv(x, index, num_edges=edges), **peers}
+    routes[PLAIN] = unfused(conv, index, edges)
     return torch.randn(stocks, WIDTH, device=device), routes
 
 
@@ -186,6 +196,8 @@ def temporal_case(stocks: int, days: int, device: str) -> Case:
     routes: dict[str, Route] = {OURS: lambda x: conv(x, index, num_edges=INDUSTRIES)}
     if stocks * INDUSTRIES * days * conv.heads <= MOST_ENTRIES:
         routes[LITERAL] = dense_route
-    if stocks * days * conv.lin.out_features <= MOST_ENTRIES:
+    if stocks * days * conv.lin.out_channels <= MOST_ENTRIES:
         routes |= {name: partial(sparse_route, add) for name, add in ROW_SUMS.items()}
+    if stocks * days * conv.heads * WIDTH <= MOST_ENTRIES:
+        routes[PLAIN] = unfused(conv, index, INDUSTRIES)
     return torch.randn(days, stocks, WIDTH, device=device), routes

@@ -61,7 +61,8 @@ def info_nce(
     if key.shape != query.shape:
         raise UserError(f"'key' must have shape {list(query.shape)}, but has {list(key.shape)}")
     mask, route = expand_mask(mask, query), choose_route(query)
-    check_batch(batch, query)
+    if batch is not None:
+        check_batch(batch, query)
     rows, group = _deal(query, mask, batch, max_negatives + 1, route)
     if route is Route.CPU:
         blocks = _Blocks.by_group(group)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import is_legacy_batchedtensor
 from torch.autograd import forward_ad
 
 CPU_DTYPES: tuple[torch.dtype, ...] = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
@@ -50,14 +51,14 @@ def is_readable(x: Tensor) -> bool:
 def first_derivative(inputs: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Marks a hand-written ``backward``, which cannot itself be differentiated.
 
-    No gate can foresee ``create_graph``, so such a pass differentiates ``ctx.definition`` instead:
-    the same function in plain operations. Its arguments are the first ``inputs`` of ``forward``,
-    which are also the first saved tensors.
+    No gate can foresee ``create_graph``, or a vectorised Jacobian, so such a pass differentiates
+    ``ctx.definition`` instead: the same function in plain operations. Its arguments are the first
+    ``inputs`` of ``forward``, which are also the first saved tensors.
     """
 
     def decorate(kernel: Callable[..., Any]) -> Callable[..., Any]:
         def backward(ctx: Any, *d_outs: Tensor) -> Any:
-            if torch.is_grad_enabled() or _is_traced():
+            if torch.is_grad_enabled() or _is_traced() or any(map(is_legacy_batchedtensor, d_outs)):
                 pull_back = torch.func.vjp(ctx.definition, *ctx.saved_tensors[:inputs])[1]
                 gradients = pull_back(d_outs if len(d_outs) > 1 else d_outs[0])
             else:

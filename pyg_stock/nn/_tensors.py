@@ -56,9 +56,12 @@ def count_last(last: int | None, days: int) -> int:
     return days if last is None else last
 
 
-def check_batch(batch: Tensor | None, x: Tensor) -> None:
-    if batch is not None and batch.shape != (x.size(-2),):
+def check_batch(batch: Tensor, x: Tensor, batch_size: float = math.inf) -> None:
+    if batch.shape != (x.size(-2),):
         raise UserError(f"'batch' must have shape [{x.size(-2)}], but has {list(batch.shape)}")
+    if is_readable(x) and batch.numel() and not 0 <= batch.min() <= batch.max() < batch_size:
+        end = "up" if batch_size == math.inf else f"to {batch_size - 1}"
+        raise UserError(f"'batch' must hold entries from 0 {end}")
 
 
 def resolve_batch(
@@ -67,11 +70,9 @@ def resolve_batch(
     """The batch vector and its number of entries. A batch of one entry needs no vector."""
     if batch is None:
         return None, 1
-    check_batch(batch, x)
     if batch_size is None:
         batch_size = int(batch.max()) + 1 if batch.numel() else 1
-    if is_readable(x) and batch.numel() and not 0 <= batch.min() <= batch.max() < batch_size:
-        raise UserError(f"'batch' must hold entries from 0 to {batch_size - 1}")
+    check_batch(batch, x, batch_size)
     return (batch.long(), batch_size) if batch_size > 1 else (None, 1)
 
 

@@ -115,10 +115,9 @@ class SoftHypergraphConv(HypergraphPassing):
         self, x: Tensor, mask: Tensor | None, batch: Tensor | None, batch_size: int | None
     ) -> tuple[Tensor, Call]:
         self._check_width(x)
-        call = Call(
-            self._choose_route(x), expand_mask(mask, x), *resolve_batch(batch, batch_size, x)
-        )
-        return sanitize_absent(x, call.mask, call.route), call
+        mask, route = expand_mask(mask, x), self._choose_route(x)
+        call = Call(route, mask, *resolve_batch(batch, batch_size, x))
+        return sanitize_absent(x, mask, route), call
 
     def _over_pairs(self, x: Tensor, pairs: Pairs, weight: Tensor, call: Call) -> Tensor:
         """The definition. ``weight`` is zero for absent stocks."""
@@ -146,9 +145,8 @@ class SoftHypergraphConv(HypergraphPassing):
             return exact_matmul(scaled, at_least_float32(e)).to(e.dtype)
 
         size = matrix.abs() if size is None else size
-        scale = nonzero_degree(
-            (size if w is None else size * w.abs()).sum(-1, keepdim=True)
-        ).rsqrt()
+        degree = (size if w is None else size * w.abs()).sum(-1, keepdim=True)
+        scale = nonzero_degree(degree).rsqrt()
         present = [] if mask is None else [mask.unsqueeze(-1).to(size.dtype)]
         parts = x, matrix * (scale * present[0] if present else scale), size, *present
         if batch is None:

@@ -71,5 +71,7 @@ def test_no_stock_is_no_loss(route):
 def test_mistakes_are_named():
     with pytest.raises(UserError, match=r"'key' must have shape \[4, 3\]"):
         info_nce(leaf(4, 3), leaf(5, 3))
+    with pytest.raises(UserError, match="entries from 0 up"):
+        info_nce(leaf(7, 3), leaf(7, 3), batch=BATCH - 1)
     with pytest.raises(UserError, match="'temperature' must be positive"):
         info_nce(leaf(4, 3), leaf(4, 3), 0)

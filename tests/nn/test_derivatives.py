@@ -100,4 +100,6 @@ def test_a_transform_of_the_backward_pass_alone():
         return torch.autograd.grad(out, x, cotangent, retain_graph=True)[0]
 
     expected = torch.stack([pull_back(cotangent) for cotangent in cotangents])
-    torch.testing.assert_close(torch.vmap(pull_back)(cotangents), expected, rtol=1e-3, atol=1e-4)
+    (vectorised,) = torch.autograd.grad(out, x, cotangents, True, is_grads_batched=True)
+    for found in (torch.vmap(pull_back)(cotangents), vectorised):
+        torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4)
