@@ -48,7 +48,13 @@ def write_market(market: Market, folder: str | Path) -> None:
 
 def _tables(market: Market) -> Iterator[tuple[str, pa.Table | pd.DataFrame]]:
     symbols = market.symbols
-    yield "prices", _long(market, market.bars, market.mask)
+    bars = market.bars
+    if paid := market.delisting_returns:
+        # Unmarked, a bar at what the holders were paid would be read back as a wild tick.
+        marks = np.full((market.shape[0] + 1, market.shape[1]), np.nan, dtype=np.float32)
+        marks[paid.rows(market.dates), paid.stock] = paid.value
+        bars["delisting_return"] = marks[:-1]
+    yield "prices", _long(market, bars, market.mask)
     for stem, panels in (("features/stocks", market.features), ("exposures", market.exposures)):
         if panels:
             known = np.any([~np.isnan(values) for values in panels.values()], axis=0)

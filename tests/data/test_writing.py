@@ -43,6 +43,13 @@ def test_a_written_market_reads_back_equal(full, tmp_path):
     assert "simulated" in market_caveats(read_market(tmp_path / "prices.parquet"))[0]
 
 
+def test_a_bar_at_a_delisting_payout_is_kept(tmp_path):
+    rows = {"date": pd.bdate_range("2024-01-08", periods=3), "symbol": "A", "volume": [5, 5, None]}
+    market = read_market(pd.DataFrame(rows | {"close": [9, 9, None], "DLRET": [None, None, -0.95]}))
+    write_market(market, tmp_path)
+    assert read_market(tmp_path).fingerprint() == market.fingerprint()
+
+
 def test_writing_again_leaves_no_stale_table_and_keeps_the_users_own(full, market, tmp_path):
     write_market(full, tmp_path)
     own = tmp_path / "relations" / "mine.csv"
