@@ -57,7 +57,7 @@ class Journal:
 
     def close_day(self, day: int, stock: np.ndarray, units: np.ndarray, stuck: np.ndarray) -> None:
         """Note the positions at a close. ``stuck`` flags those that could not be sold."""
-        self.holdings.append(len(set(stock[units != 0].tolist())))
+        self.holdings.append(np.count_nonzero(np.bincount(stock[units != 0])))
         self.stuck.append(float(np.abs(units[stuck]) @ self.exchange.close[day, stock[stuck]]))
 
     def entries(self) -> pd.DataFrame:

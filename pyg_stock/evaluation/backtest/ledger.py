@@ -7,7 +7,7 @@ import numpy as np
 from pyg_stock.allocation.costs import Costs
 from pyg_stock.evaluation.backtest.exchange import Exchange, Refusal
 from pyg_stock.evaluation.backtest.journal import Entries, Event, Journal
-from pyg_stock.evaluation.backtest.orders import affordable, whole_lots
+from pyg_stock.evaluation.backtest.orders import affordable, sums_by, whole_lots
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +57,10 @@ class Ledger:
         one_sided: bool = False,
     ) -> None:
         self.exchange, self.settings, self.costs = exchange, exchange.settings, costs
-        self.stock, self.units, self.cash, self.journal = stock, units, cash, journal
+        self.stock, self.units = np.ascontiguousarray(stock), np.ascontiguousarray(units)
+        self.cash, self.journal = cash, journal
         self.day, self.price = 0, np.empty(0)
-        self._one_sided = one_sided
+        self._one_sided, self._rates = one_sided, (costs.rate(True), costs.rate(False))
         self._flows = np.zeros((4, *cash.shape))
         self._traded, self._fees, self._swing = self._flows[0], self._flows[1], self._flows[2:]
         self._closes: list[np.ndarray] = []
@@ -130,11 +131,11 @@ class Ledger:
         if self.costs.min_fee or exchange.liquidity:
             fees = self._by_book(book, self._fee(value, book, buys) + impact)
         else:
-            fees = traded * self.costs.rate(not buys)
+            fees = traded * self._rates[buys]
         self.cash -= sign * traded + fees
         self._traded += traded
         self._fees += fees
-        self.units.put(slots, held + sign * units)
+        self.units.ravel()[slots] = held + sign * units
         if self.journal:
             if (unplaced := (ordered == 0) & (refusal == Refusal.NONE)).any():
                 small = size[unplaced] > 0
@@ -189,7 +190,7 @@ class Ledger:
         stock, held = self.stock.take(slots), self.units.take(slots)
         shares = np.trunc((held * before[stock] * exchange.share_growth(day)[stock]).round(4))
         units = shares / after[stock]
-        self.units.put(slots, units)
+        self.units.ravel()[slots] = units
         paid = (held - units) * exchange.close[day - 1, stock]
         self._receive(Entries(stock, day, self._book(slots), False, Event.DIVIDEND, cash=paid))
 
@@ -204,7 +205,7 @@ class Ledger:
         stock, held, book = self.stock.take(slots), self.units.take(slots), self._book(slots)
         event, last = event_of[stock], self.exchange.close[max(self.day - 1, 0), stock]
         price, units = last * gone.payout[event], np.abs(held)
-        self.units.put(slots, 0.0)
+        self.units.ravel()[slots] = 0.0
         order = stock, self.day, book, held < 0, Event.WRITE_OFF, Refusal.NONE, held, units
         self._receive(Entries(*order, units, price, held * price))
         for swing, change in zip(self._swing, gone.swing(event), strict=True):
@@ -237,4 +238,4 @@ class Ledger:
         return slots[self.units.take(slots) != 0]
 
     def _by_book(self, book: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        return np.bincount(book, amounts, minlength=self.cash.size).reshape(self.cash.shape)
+        return sums_by(book, amounts, self.cash.size).reshape(self.cash.shape)

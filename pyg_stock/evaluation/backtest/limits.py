@@ -128,12 +128,18 @@ def _behaves_as_st(days: Market, base: np.ndarray, whole_bar: bool) -> np.ndarra
     st = np.zeros(days.shape, dtype=bool)
     if days.high is None or days.low is None:
         return st
-    until = np.full(days.shape[1], -1)
-    for day, (high, low, previous) in enumerate(zip(days.high, days.low, base, strict=True)):
-        past = _past_st_limit(high, low, previous)
-        st[day] = (day <= until) & ~((past > 1) & whole_bar)
-        until[(high == low) & (past >= -1) & (high != previous)] = day + ST_MEMORY
-        until[past > 1] = -1
+    flat = np.flatnonzero(days.high == days.low)
+    past = _past_st_limit(days.high.take(flat), days.low.take(flat), base.take(flat))
+    suspects = np.unique(flat[np.abs(past) <= 1] % days.shape[1])
+    high, low, previous = (each[:, suspects] for each in (days.high, days.low, base))
+    past, day = _past_st_limit(high, low, previous), np.arange(len(st), dtype=np.int32)[:, None]
+    locked, further = (high == low) & (np.abs(past) <= 1) & (high != previous), past > 1
+    last_locked, last_further = (
+        np.maximum.accumulate(np.where(event, day, -len(st) - ST_MEMORY))[:-1]
+        for event in (locked, further)
+    )
+    marked = (last_locked > last_further) & (day[1:] <= last_locked + ST_MEMORY)
+    st[1:, suspects] = marked & ~(further[1:] & whole_bar)
     return st
 
 

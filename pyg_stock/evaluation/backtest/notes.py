@@ -8,7 +8,7 @@ import pandas as pd
 from pyg_stock.data.calendar import holes
 from pyg_stock.data.market import Market
 from pyg_stock.errors import plural
-from pyg_stock.evaluation.backtest.boards import board_of, boards
+from pyg_stock.evaluation.backtest.boards import board_of
 from pyg_stock.evaluation.backtest.journal import Journal
 from pyg_stock.evaluation.backtest.ledger import History
 from pyg_stock.evaluation.backtest.ranking import Ranking
@@ -29,7 +29,8 @@ def on_market(market: Market, rows: slice, settings: BacktestSettings) -> Iterat
             "). The portfolio cannot trade there, and yearly figures count the time that passed."
         )
     by_board = settings.limits and market.limit_up is None
-    if by_board and all(map(board_of, market.symbols.tolist())) and (boards(market) < 0).all():
+    bare = all(map(str.isdigit, market.symbols.tolist())) and not market.chinese
+    if by_board and bare and all(map(board_of, market.symbols)):
         yield (
             "No price limits were applied, since nothing shows that the six-digit symbols are "
             "Chinese. If they are, add the exchange, as in 600000.SH."

@@ -154,9 +154,7 @@ def affordable(
     """
 
     def total(terms: np.ndarray) -> np.ndarray:
-        return (
-            terms.sum(axis=-1) if portfolio is None else np.bincount(portfolio, terms, len(budget))
-        )
+        return terms.sum(axis=-1) if portfolio is None else sums_by(portfolio, terms, len(budget))
 
     if costs.min_fee:
         budget = budget - costs.min_fee * total(value > 0)
@@ -164,6 +162,14 @@ def affordable(
     if costs.impact:
         needed = needed + total(_slippage(value, costs, thinness))
     return np.minimum(np.maximum(budget, 0) / np.maximum(needed, 1e-100), 1)
+
+
+def sums_by(group: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
+    """The sum of each group's values. Long runs of one group are slow in ``bincount`` alone."""
+    if len(values) > 500:
+        starts = np.concatenate([[0], np.flatnonzero(group[1:] != group[:-1]) + 1])
+        group, values = group.take(starts), np.add.reduceat(values, starts, dtype=np.float64)
+    return np.bincount(group, values, groups)
 
 
 def _slippage(value: np.ndarray, costs: Costs, thinness: np.ndarray | float) -> np.ndarray:

@@ -122,7 +122,7 @@ class Shuffle:
         offset, step = self._offset.take(todo // stocks.shape[1]), moved.take(todo)
         while len(todo):
             step = permutation.take(offset + step)
-            moved.put(todo, step)
+            moved.ravel()[todo] = step
             going = np.flatnonzero(~eligible.take(step))
             todo, offset, step = todo.take(going), offset.take(going), step.take(going)
         return moved

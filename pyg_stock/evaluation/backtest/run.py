@@ -21,7 +21,7 @@ from pyg_stock.evaluation.backtest.strategies import top_policy
 from pyg_stock.evaluation.backtest.sweeps import sweeps
 from pyg_stock.evaluation.backtest.testbed import Testbed, tradable_signals
 from pyg_stock.evaluation.backtest.weights import trade_weights, weight_column
-from pyg_stock.evaluation.scores import ScorePanel
+from pyg_stock.evaluation.scores import KEYS, ScorePanel, default_column, score_columns
 
 
 def run_backtest(
@@ -48,15 +48,21 @@ def run_backtest(
         start: For ``"weights"``, what is held at the first signal's close, instead of the capital.
     """
     settings = settings or BacktestSettings()
-    panel = ScorePanel.from_table(scores, market)
     if settings.strategy == "weights":
+        panel = ScorePanel.from_table(scores, market)
         settings = replace(settings, score=weight_column(scores, panel, settings.score))
         return trade_weights(panel, market, settings, benchmark, start, diagnostics)
     if start is not None:
         raise UserError(f"The strategy {settings.strategy} starts in cash. Leave out the holdings.")
     hold = 1 if settings.strategy == "daily" else settings.hold
     drop = settings.replaced if settings.strategy == "dropout" else settings.drop
-    settings = replace(settings, hold=hold, drop=drop, score=panel.column(settings.score, hold))
+    if set(KEYS) <= set(scores.index.names):
+        scores = scores.reset_index()
+    columns = {str(name): name for name in score_columns(scores)}
+    score = default_column(list(columns), settings.score, hold)
+    settings = replace(settings, hold=hold, drop=drop, score=score)
+    unused = [columns[name] for name in columns if name != score]
+    panel = ScorePanel.from_table(scores.drop(columns=unused), market)
 
     signals, eligible, fresh = _eligible_scores(panel, market, settings)
     ranking = Ranking.from_scores(eligible, market.symbols, fresh)

@@ -8,7 +8,7 @@ from pyg_stock.allocation.costs import Costs
 from pyg_stock.evaluation.backtest.exchange import EMPTY, Exchange, Refusal
 from pyg_stock.evaluation.backtest.journal import Entries, Journal
 from pyg_stock.evaluation.backtest.ledger import History, Ledger
-from pyg_stock.evaluation.backtest.orders import DUST
+from pyg_stock.evaluation.backtest.orders import DUST, sums_by
 
 
 class Target(NamedTuple):
@@ -16,11 +16,13 @@ class Target(NamedTuple):
 
     Attributes:
         stocks: Those wanted most come first. Gaps are ``EMPTY``.
-        weights: Shares of the book's free capital, or NaN to leave a holding as it is.
+        weights: In proportion to each other; NaN leaves a holding as it is.
+        invested: The share of the book's free capital that the weights divide.
     """
 
     stocks: np.ndarray
     weights: np.ndarray
+    invested: float = 1.0
 
 
 class TopPolicy(Protocol):
@@ -83,16 +85,16 @@ class Slots:
         if len(targets) > 1:
             self._even_out(list(targets))
         for book, (kept, places, new) in matched.items():
-            stocks, weights = targets[book]
+            stocks, weights, invested = targets[book]
             given, admitted = self._admit(book, stocks, new)
             slots, places = np.concatenate([kept, given]), np.concatenate([places, admitted])
             if self.ledger.journal:  # Orders are listed by slot.
                 slots, places = np.sort(slots), places[slots.argsort()]
-            self._weigh(book, slots, weights.take(places), np.fmax(weights, 0).sum(axis=1))
+            self._weigh(book, slots, weights.take(places), invested)
 
     def vacate(self, slots: np.ndarray) -> None:
-        self.stock.put(slots, EMPTY)
-        self.leaving.put(slots, False)
+        self.stock.ravel()[slots] = EMPTY
+        self.leaving.ravel()[slots] = False
 
     # Below, a slot or a place is an index into the flattened book or target.
 
@@ -107,7 +109,7 @@ class Slots:
         self.leaving[book] = ~stays & (held != EMPTY)
         kept = np.flatnonzero(stays)
         places = kept // held.shape[1] * width + (place.take(kept) - 1)
-        new.put(places, False)
+        new.ravel()[places] = False
         return kept, places, np.flatnonzero(new)
 
     def _close_leaving(self) -> None:
@@ -136,28 +138,29 @@ class Slots:
         turn = np.arange(len(new)) + (first_free - row.searchsorted(rows)).take(row)
         fits = turn < (first_free[1:] + self.top[:, 0] - held.shape[1]).take(row)
         given, admitted = free.take(turn[fits]), new[fits]
-        held.put(given, stocks.take(admitted))
+        held.ravel()[given] = stocks.take(admitted)
         if ledger.journal and len(admitted) < len(new):
             order = stocks.take(new[~fits]), ledger.day, book, not self.short[book]
             ledger.journal.add(Entries(*order, refusal=Refusal.NO_FREE_SLOT))
         return given, admitted
 
-    def _weigh(self, book: int, slots: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
+    def _weigh(self, book: int, slots: np.ndarray, weights: np.ndarray, invested: float) -> None:
         """Trade the difference. Stocks with a slot share the weight of those that got none."""
-        ledger, short, weighed = self.ledger, self.short[book], weights > 0
-        slots, weights = slots[weighed], weights[weighed]
+        ledger, short = self.ledger, self.short[book]
+        if (left_alone := np.isnan(weights)).any():
+            slots, weights = slots[~left_alone], weights[~left_alone]
         row, slots = slots // self.stock.shape[2], slots + book * self.stock[0].size
         price, units = ledger.price.take(self.stock.take(slots)), np.abs(ledger.units.take(slots))
         size = units * price
-        budget = np.maximum(self._room(book) + np.bincount(row, size, len(total)), 0) * total
-        level = budget / np.maximum(np.bincount(row, weights, len(total)), 1e-100)
+        budget = np.maximum(self._room(book) + sums_by(row, size, len(self.top)), 0) * invested
+        level = budget / np.maximum(sums_by(row, weights, len(self.top)), 1e-100)
         wanted = weights * level.take(row)
-        gap, dust = (wanted - size) / price, DUST * wanted / price
+        gap, dust = wanted / price - units, DUST * units
         less, more = np.flatnonzero(gap < -dust), np.flatnonzero((gap > dust) | (units == 0))
         ledger.fill(slots.take(less), -gap.take(less), buys=short)
         slots = slots.take(more)
         ledger.fill(slots, gap.take(more), buys=not short, budget=self._room(book))
-        self.stock.put(slots[ledger.units.take(slots) == 0], EMPTY)
+        self.stock.ravel()[slots[ledger.units.take(slots) == 0]] = EMPTY
 
     def _room(self, book: int) -> np.ndarray:
         """What a book can add before its positions exceed its worth: for a long book, its cash."""

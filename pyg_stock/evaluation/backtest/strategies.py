@@ -65,7 +65,7 @@ class Dropout:
         vacancies = self.top - occupied.sum(axis=1, keepdims=True)
         best, places = view.picks(signal, self.top + drop, width), view.places(signal, held)
         owned = np.zeros((len(held), width + 1), dtype=bool)
-        owned.put(np.minimum(places, width) + np.arange(len(held))[:, None] * (width + 1), True)
+        owned[np.arange(len(held))[:, None], np.minimum(places, width)] = True
         signals = view.signal_days(signal)
         fresh = view.ranking.fresh[signals]
         new = (best != EMPTY) & ~owned[:, :-1] & fresh
@@ -80,9 +80,10 @@ class Dropout:
             leaving |= occupied & (places >= cutoff)
         leaving = np.where(fresh, leaving, holdings.leaving[0])
         bought = _first_n(new, vacancies + leaving.sum(axis=1, keepdims=True))
-        entries = _equally(np.where(bought, best, EMPTY), 1 - self.reserve)
-        stocks = np.hstack([np.where(leaving, EMPTY, held), entries.stocks])
-        return {0: Target(stocks, np.hstack([np.full(held.shape, np.nan), entries.weights]))}
+        stocks = np.hstack([np.where(leaving, EMPTY, held), np.where(bought, best, EMPTY)])
+        weights = np.ones(stocks.shape)
+        weights[:, : held.shape[1]] = np.nan
+        return {0: Target(stocks, weights, 1 - self.reserve)}
 
 
 def _first_n(flags: np.ndarray, number: np.ndarray) -> np.ndarray:
@@ -90,9 +91,8 @@ def _first_n(flags: np.ndarray, number: np.ndarray) -> np.ndarray:
     return flags & (flags.cumsum(axis=1, dtype=np.int32) <= number)
 
 
-def _equally(stocks: np.ndarray, total: float = 1.0) -> Target:
-    named = stocks != EMPTY
-    return Target(stocks, named * (total / np.maximum(named.sum(axis=1, keepdims=True), 1)))
+def _equally(stocks: np.ndarray) -> Target:
+    return Target(stocks, np.ones(stocks.shape))
 
 
 def _nothing(top: np.ndarray) -> Target:
