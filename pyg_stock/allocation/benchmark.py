@@ -7,7 +7,7 @@ import numpy as np
 
 from pyg_stock.allocation.marks import latest_quotes
 from pyg_stock.data.calendar import as_days
-from pyg_stock.data.delisting import MIN_SILENCE
+from pyg_stock.data.delisting import min_silence
 from pyg_stock.data.market import Market
 from pyg_stock.data.records import Records
 from pyg_stock.errors import UserError, plural
@@ -114,7 +114,7 @@ def _sizes(market: Market, universe: str | None, rows: slice) -> np.ndarray:
         members &= market.traded[rows]
         return members if universe else members & established(market, rows)
     # An index keeps a suspended member; the market as a whole has no list that drops the dead.
-    patience = market.periods_per_year if universe else MIN_SILENCE
+    patience = market.periods_per_year if universe else min_silence(market)
     first = max(rows.start - patience + 1, 0)
     span = slice(first, rows.stop)
     seen = market.mask[span] if universe else established(market, span)

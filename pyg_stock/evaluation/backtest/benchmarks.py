@@ -9,8 +9,8 @@ from pyg_stock.allocation.benchmark import EQUAL_WEIGHT, Benchmark
 from pyg_stock.allocation.costs import Costs
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.backtest.exchange import Exchange
-from pyg_stock.evaluation.backtest.slots import trade
-from pyg_stock.evaluation.backtest.strategies import Everything
+from pyg_stock.evaluation.backtest.ledger import Ledger
+from pyg_stock.evaluation.backtest.slots import weigh
 from pyg_stock.evaluation.scores import signal_dates
 
 
@@ -34,7 +34,20 @@ def equal_weight_returns(
     """
     settings = exchange.settings
     free = replace(exchange, settings=replace(settings, lot=0), liquidity=None, volume=None)
-    history = trade(free, Everything(members, settings.tranches), Costs(cost=0.0))
+    books = settings.tranches
+    units, cash = np.zeros((books, 1, members.shape[1])), np.ones((books, 1))
+    ledger = Ledger(free, Costs(cost=0.0), units, cash, one_sided=True)
+    leaving = np.zeros((books, members.shape[1]), dtype=bool)
+    for signal in range(len(exchange.dates) - settings.lag):
+        ledger.open_day(signal + settings.lag)
+        book, wanted = signal % books, np.flatnonzero(members[signal : signal + 1])
+        leaving[book] = units[book, 0] != 0
+        leaving[book, wanted] = False
+        sales = np.flatnonzero(leaving)
+        ledger.fill(sales, units.take(sales), buys=False)
+        weigh(ledger, book, wanted, np.ones(len(wanted)))
+        ledger.close_day()
+    history = ledger.history()
     returns = history.returns[:, 0]
     if invested and members[0].any():
         returns[0] = exchange.returns[settings.lag, members[0]].mean()

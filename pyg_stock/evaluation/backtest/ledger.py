@@ -39,7 +39,8 @@ class Ledger:
         one_sided: Whether no book is both long and short, which saves time.
 
     Attributes:
-        stock, units: ``[books, portfolios, slots]``. Units are negative where sold short.
+        stock, units: ``[books, portfolios, slots]``. Units are negative where sold short. Without
+            ``stock``, every book has a slot for each of the exchange's stocks.
         cash: ``[books, portfolios]``.
         costs: Its ``cost`` may be an array by portfolio.
         day: The row of the exchange that orders meet.
@@ -50,13 +51,16 @@ class Ledger:
         self,
         exchange: Exchange,
         costs: Costs,
-        stock: np.ndarray,
         units: np.ndarray,
         cash: np.ndarray,
+        stock: np.ndarray | None = None,
         journal: Journal | None = None,
         one_sided: bool = False,
     ) -> None:
         self.exchange, self.settings, self.costs = exchange, exchange.settings, costs
+        self._dense = stock is None
+        if stock is None:
+            stock = np.broadcast_to(np.arange(units.shape[2]), units.shape)
         self.stock, self.units = np.ascontiguousarray(stock), np.ascontiguousarray(units)
         self.cash, self.journal = cash, journal
         self.day, self.price = 0, np.empty(0)
@@ -73,8 +77,9 @@ class Ledger:
     def open_day(self, day: int) -> np.ndarray:
         """Book what happened overnight, and return the slots that were written off."""
         self.day, self.price = day, self.exchange.fill[day].astype(np.float64)
-        self._flows[:] = self._dealt[:] = 0
-        if day:
+        self._flows.fill(0)
+        self._dealt.fill(0)
+        if day and self._short_value.any():
             self._fees += self._short_value * (self.settings.borrow / self.exchange.year)
             self.cash -= self._fees
         if self.settings.lot and day:
@@ -85,7 +90,9 @@ class Ledger:
 
     def close_day(self) -> None:
         """Mark every position at the close."""
-        close = self.exchange.close[self.day].astype(np.float64).take(self.stock, mode="clip")
+        close = self.exchange.close[self.day].astype(np.float64)
+        if not self._dense:
+            close = close.take(self.stock, mode="clip")
         positions = np.vecdot(self.units, close)
         shorts = positions if self._one_sided else np.vecdot(np.minimum(self.units, 0), close)
         self._short_value, value = np.maximum(-shorts, 0), self.cash + positions
@@ -113,13 +120,13 @@ class Ledger:
             return
         exchange, day, sign = self.exchange, self.day, 1 if buys else -1
         stock, held, book = self.stock.take(slots), self.units.take(slots), self._book(slots)
-        price, closing = self.price.take(stock), -sign * held
+        price, closing = self.price.take(stock), -held if buys else held
         if budget is not None:
-            row, thinness = book % len(budget), self._thinness(stock)
+            row, thinness = book - book[0] // len(budget) * len(budget), self._thinness(stock)
             share = affordable(size * price, budget, self.costs, thinness, not buys, row)
             size = size * share.take(row)
         refusal = (exchange.buying if buys else exchange.selling)[day].take(stock)
-        if not (allowed := exchange.can_enter[day].take(stock)).all():
+        if closing.min() <= 0 and not (allowed := exchange.can_enter[day].take(stock)).all():
             refusal[~allowed & (closing <= 0) & (refusal == Refusal.NONE)] = Refusal.NOT_ALLOWED
         ordered = self._in_lots(size, stock, closing)
         units = ordered * (refusal == Refusal.NONE)
@@ -135,7 +142,7 @@ class Ledger:
         self.cash -= sign * traded + fees
         self._traded += traded
         self._fees += fees
-        self.units.ravel()[slots] = held + sign * units
+        self.units.ravel()[slots] = held + units if buys else held - units
         if self.journal:
             if (unplaced := (ordered == 0) & (refusal == Refusal.NONE)).any():
                 small = size[unplaced] > 0

@@ -5,6 +5,7 @@ import pandas as pd
 
 from pyg_stock.allocation.marks import latest_quotes
 from pyg_stock.data.calendar import holes
+from pyg_stock.data.caveats import has_own_factor
 from pyg_stock.data.market import Market
 from pyg_stock.evaluation.backtest.boards import BOARDS, boards
 
@@ -82,7 +83,7 @@ def _apply_rules(
 
     cents = quote.take(cell) * np.float32(100)
     # Prices without a factor may have been adjusted, and then rounded to cents again.
-    rescaled = (np.abs(cents - np.rint(cents)) > 5e-7 * cents) | (days.adj_factor is None)
+    rescaled = (np.abs(cents - np.rint(cents)) > 5e-7 * cents) | (not has_own_factor(market))
     move = previous * percent / 100 - np.maximum(SLACK * previous, 0.01 * (previous > 1))
     ceiling, floor = np.where(rescaled, [previous + move, previous - move], [ceiling, floor])
     if whole_bar and days.high is not None and days.low is not None:

@@ -166,6 +166,8 @@ def affordable(
 
 def sums_by(group: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
     """The sum of each group's values. Long runs of one group are slow in ``bincount`` alone."""
+    if groups == 1:
+        return values.sum(keepdims=True, dtype=np.float64)
     if len(values) > 500:
         starts = np.concatenate([[0], np.flatnonzero(group[1:] != group[:-1]) + 1])
         group, values = group.take(starts), np.add.reduceat(values, starts, dtype=np.float64)

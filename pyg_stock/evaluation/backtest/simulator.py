@@ -126,9 +126,8 @@ class Simulator(Testbed):
 
     def _ledger(self, start: Holdings, journal: Journal | None) -> Ledger:
         units = np.atleast_2d(start.shares)[None] / self.exchange.factor[0].astype(np.float64)
-        stock = np.tile(np.arange(units.shape[2]), (*units.shape[:2], 1))
         cash = np.array(start.cash, dtype=np.float64).reshape(1, -1)
-        return Ledger(self.exchange, self.rules.costs, stock, units, cash, journal)
+        return Ledger(self.exchange, self.rules.costs, units, cash, journal=journal)
 
     def _follow(
         self, policy: Policy, start: Holdings, ledger: Ledger

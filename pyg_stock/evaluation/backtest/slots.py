@@ -72,7 +72,7 @@ class Slots:
         self.leaving = np.zeros(shape, dtype=bool)
         cash = np.full(shape[:2], exchange.settings.capital / shape[0])
         self.ledger = Ledger(
-            exchange, costs, self.stock, np.zeros(shape), cash, journal, one_sided=True
+            exchange, costs, np.zeros(shape), cash, self.stock, journal, one_sided=True
         )
         columns = len(exchange.symbols) + 1
         self._offset = np.arange(shape[1])[:, None] * columns - EMPTY
@@ -90,7 +90,11 @@ class Slots:
             slots, places = np.concatenate([kept, given]), np.concatenate([places, admitted])
             if self.ledger.journal:  # Orders are listed by slot.
                 slots, places = np.sort(slots), places[slots.argsort()]
-            self._weigh(book, slots, weights.take(places), invested)
+            weights, short = weights.take(places), self.short[book]
+            if (left_alone := np.isnan(weights)).any():
+                slots, weights = slots[~left_alone], weights[~left_alone]
+            weigh(self.ledger, book, slots, weights, invested, short)
+            np.putmask(self.stock[book], self.ledger.units[book] == 0, EMPTY)
 
     def vacate(self, slots: np.ndarray) -> None:
         self.stock.ravel()[slots] = EMPTY
@@ -125,7 +129,7 @@ class Slots:
 
     def _even_out(self, books: list[int]) -> None:
         """Move cash between the books that trade together, until they are worth the same."""
-        positions = np.array([self._positions(book) for book in books])
+        positions = np.array([_positions(self.ledger, book) for book in books])
         cash = self.ledger.cash
         cash[books] = (cash[books] + positions).sum(axis=0) / len(books) - positions
 
@@ -144,28 +148,35 @@ class Slots:
             ledger.journal.add(Entries(*order, refusal=Refusal.NO_FREE_SLOT))
         return given, admitted
 
-    def _weigh(self, book: int, slots: np.ndarray, weights: np.ndarray, invested: float) -> None:
-        """Trade the difference. Stocks with a slot share the weight of those that got none."""
-        ledger, short = self.ledger, self.short[book]
-        if (left_alone := np.isnan(weights)).any():
-            slots, weights = slots[~left_alone], weights[~left_alone]
-        row, slots = slots // self.stock.shape[2], slots + book * self.stock[0].size
-        price, units = ledger.price.take(self.stock.take(slots)), np.abs(ledger.units.take(slots))
-        size = units * price
-        budget = np.maximum(self._room(book) + sums_by(row, size, len(self.top)), 0) * invested
-        level = budget / np.maximum(sums_by(row, weights, len(self.top)), 1e-100)
-        wanted = weights * level.take(row)
-        gap, dust = wanted / price - units, DUST * units
-        less, more = np.flatnonzero(gap < -dust), np.flatnonzero((gap > dust) | (units == 0))
-        ledger.fill(slots.take(less), -gap.take(less), buys=short)
-        slots = slots.take(more)
-        ledger.fill(slots, gap.take(more), buys=not short, budget=self._room(book))
-        self.stock.ravel()[slots[ledger.units.take(slots) == 0]] = EMPTY
 
-    def _room(self, book: int) -> np.ndarray:
-        """What a book can add before its positions exceed its worth: for a long book, its cash."""
-        cash = self.ledger.cash[book]
-        return cash + 2 * self._positions(book) if self.short[book] else cash
+def weigh(
+    ledger: Ledger,
+    book: int,
+    slots: np.ndarray,
+    weights: np.ndarray,
+    invested: float = 1.0,
+    short: bool = False,
+) -> None:
+    """Divide the worth of a book's ``slots`` and cash by ``weights``, trading only the change.
 
-    def _positions(self, book: int) -> np.ndarray:
-        return np.vecdot(self.ledger.units[book], self.ledger.price.take(self.stock[book]))
+    Args:
+        slots: Indices into the flattened book.
+    """
+
+    def room() -> np.ndarray:
+        """What the book can add before its positions exceed its worth: if long, its cash."""
+        return ledger.cash[book] + 2 * _positions(ledger, book) if short else ledger.cash[book]
+
+    _, portfolios, width = ledger.stock.shape
+    row, slots = slots // width, slots + book * portfolios * width
+    price, units = ledger.price.take(ledger.stock.take(slots)), np.abs(ledger.units.take(slots))
+    budget = np.maximum(room() + sums_by(row, units * price, portfolios), 0) * invested
+    level = budget / np.maximum(sums_by(row, weights, portfolios), 1e-100)
+    gap, dust = weights * level.take(row) / price - units, DUST * units
+    less, more = np.flatnonzero(gap < -dust), np.flatnonzero((gap > dust) | (units == 0))
+    ledger.fill(slots.take(less), -gap.take(less), buys=short)
+    ledger.fill(slots.take(more), gap.take(more), buys=not short, budget=room())
+
+
+def _positions(ledger: Ledger, book: int) -> np.ndarray:
+    return np.vecdot(ledger.units[book], ledger.price.take(ledger.stock[book], mode="clip"))

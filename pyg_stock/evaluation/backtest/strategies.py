@@ -36,18 +36,6 @@ class Tranches:
         }
 
 
-class Everything:
-    """Each day one tranche moves to equal weights in all of the day's ``members``."""
-
-    def __init__(self, members: np.ndarray, hold: int) -> None:
-        self.members, self.short = members, [False] * hold
-        self.top = np.array([[max(members.any(axis=0).sum(), 1)]])
-
-    def __call__(self, signal: int, holdings: Slots) -> dict[int, Target]:
-        stocks = np.flatnonzero(self.members[signal : signal + 1])
-        return {signal % len(self.short): _equally(stocks[None])}
-
-
 class Dropout:
     """Sell the holdings that are among the worst of holdings and candidates; buy the best."""
 
