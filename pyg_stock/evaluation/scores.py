@@ -186,11 +186,16 @@ def _match_days(column: pd.Series, market: Market) -> tuple[np.ndarray, tuple[st
     # Of the dates that fall to one close, the first is the nearest to what that close knew.
     later = (rows >= 0) & (dates != pd.Series(dates).groupby(rows).transform("min").to_numpy())
     rows[later] = -1
-    reasons = {"lie outside the dates": outside, "repeat an already scored close": dates[later]}
+    early, late = outside[outside < market.dates[0]], outside[outside > market.dates[-1]]
+    reasons = {
+        "Left out {} that come before the prices of {} start": early,
+        "No return is known yet for {} that come after the prices of {} end": late,
+        "Left out {} that repeat an already scored close of {}": dates[later],
+    }
     return rows[codes], tuple(
-        f"Left out {len(lost):,} of {len(dates):,} scored dates that {reason} of {market.name}, "
+        f"{words.format(f'{len(lost):,} of {len(dates):,} scored dates', market.name)}, "
         f"such as {lost.min():%Y-%m-%d}."
-        for reason, lost in reasons.items()
+        for words, lost in reasons.items()
         if len(lost)
     )
 

@@ -42,9 +42,9 @@ def test_symbols_are_text_and_exchanges_may_be_spelt_either_way(market):
 def test_what_the_market_lacks_is_left_out_with_a_warning(market, scores):
     scores.loc[0, "symbol"], scores.loc[1, "date"] = "OTHER", pd.Timestamp("2015-01-09")
     scores.loc[2, "date"] = market.dates[-1] + pd.offsets.BDay()
-    with pytest.warns(DataWarning, match="OTHER|2015-01-09"):
+    with pytest.warns(DataWarning, match="OTHER|2015-01-09|known yet"):
         panel = ScorePanel.from_table(scores, market)
-    assert len(panel.notes) == 2
+    assert len(panel.notes) == 3
     assert (~np.isnan(panel.values["score"])).sum() == len(scores) - 3
 
 
