@@ -64,16 +64,17 @@ class RiskDay:
     def select(self, columns: np.ndarray, symbols: pd.Index) -> Self:
         """The forecast for the stocks at ``columns`` of the market's ``symbols``, in that order.
 
-        A stock without a forecast gets the mean exposures, and the specific variance that one
-        stock in ten exceeds.
+        A stock without a forecast gets no industry, the mean of the other exposures, and the
+        specific variance that one stock in ten exceeds.
         """
         at = pd.Index(self.columns).get_indexer(columns)
         loadings, specific = self.loadings[at], self.specific[at]
+        industry = None if self.industry is None else np.where(at < 0, -1, self.industry[at])
         if (at < 0).any():
-            loadings[at < 0] = self.loadings.mean(axis=0)
+            loadings[at < 0] = self.loadings.mean(axis=0) * (self.kinds != "industry")
             specific[at < 0] = np.quantile(self.specific, 0.9)
-        stocks = {"symbols": symbols[columns], "columns": columns}
-        return replace(self, **stocks, loadings=loadings, specific=specific, industry=None)
+        stocks = {"symbols": symbols[columns], "columns": columns, "industry": industry}
+        return replace(self, **stocks, loadings=loadings, specific=specific)
 
     def variance(self, weights: np.ndarray) -> float:
         """The daily variance of a portfolio with the ``weights`` ``[N]``."""

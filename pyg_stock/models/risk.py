@@ -26,17 +26,18 @@ class RiskNetwork(nn.Module):
     ===================================== ======== ==============================================
     ``["stock"].x``                       [N, F]   Standardised descriptors
     ``["stock"].styles``                  [N, P]   Standardised styles, and the user's exposures
-    ``["stock"].returns``                 [N, T]   The last T days' returns; zero where unknown
-    ``["stock"].known``                   [N, T]   One where the return is known, or else zero
+    ``["stock"].series``                  [S,N,T]  The last T days' returns, and changes of volume
+    ``["stock"].known``                   [N, T]   One on a day with a return. Elsewhere all is 0
     ``["stock"].weight``                  [N]      Weight in regressions; zero if not trading
     ``[EXPOSED_TO].edge_index``           [2, N]   Each stock in turn, and its industry
     ===================================== ======== ==============================================
 
     Args:
         in_channels: F, the number of descriptors.
-        num_styles: P.
+        num_styles, num_series: P and S.
         num_factors: The number of hidden factors, and of hidden hyperedges.
-        prior, hidden, own_betas: Whether to keep each stage.
+        prior, hidden: Whether to keep each stage.
+        rounds: How often the stocks' own series correct the exposures.
         message_passing: Without it, the prior and hidden stages are layers on each stock alone.
     """
 
@@ -44,11 +45,12 @@ class RiskNetwork(nn.Module):
         self,
         in_channels: int,
         num_styles: int,
+        num_series: int = 1,
         num_factors: int = 16,
         hidden_channels: int = 64,
         prior: bool = True,
         hidden: bool = True,
-        own_betas: bool = True,
+        rounds: int = 2,
         message_passing: bool = True,
     ) -> None:
         super().__init__()
@@ -63,7 +65,7 @@ class RiskNetwork(nn.Module):
             )
         self.head = nn.Linear(width * (len(self.stages) + 1), num_factors)
         self.direct = nn.Linear(inputs, num_factors, bias=False)
-        self.own_betas = _OwnBetas(width, num_styles, num_factors) if own_betas else None
+        self.own_betas = _OwnBetas(width, num_styles, num_factors, num_series, rounds)
 
     def forward(self, data: HeteroData) -> Tensor:
         """``[N, num_factors]`` exposures."""
@@ -76,8 +78,8 @@ class RiskNetwork(nn.Module):
             left = left - parts[-1]
         left = F.silu(left)
         exposure = self.direct(x) + self.head(torch.cat([*parts, left], dim=-1))
-        if self.own_betas is not None:
-            exposure = self.own_betas(_scaled(exposure, trading), left, data)
+        if self.own_betas.gates:
+            exposure = self.own_betas(exposure, left, data)
 
         styles = stock.styles * trading[:, None]
         gram = styles.T @ styles + torch.eye(styles.size(1), device=x.device)
@@ -118,50 +120,55 @@ class _Alone(nn.Linear):
 
 
 class _OwnBetas(nn.Module):
-    """Moves each exposure towards what the stock's returns say, by a share that it learns."""
+    """Moves the exposures towards what each stock's own series say, by shares that it learns.
 
-    def __init__(self, width: int, num_styles: int, num_factors: int) -> None:
+    Each round regresses on the factor returns of the last one's exposures, so that a faint common
+    move grows, as in a power iteration.
+    """
+
+    def __init__(self, width: int, styles: int, factors: int, series: int, rounds: int) -> None:
         super().__init__()
-        self.gate = nn.Linear(width, num_factors)
-        self.mix = nn.Linear(num_factors + num_styles + 2, num_factors, bias=False)
+        self.gates = nn.ModuleList(nn.Linear(width, series * factors) for _ in range(rounds))
+        self.mixes = nn.ModuleList(
+            nn.Linear(series * (factors + styles), factors, bias=False) for _ in range(rounds)
+        )
         with torch.no_grad():
-            self.gate.bias.fill_(-1)
-            self.mix.weight.mul_(0.1)
+            for gate, mix in zip(self.gates, self.mixes, strict=True):
+                gate.bias.zero_()
+                gate.weight.mul_(0.1)
+                mix.weight.zero_()
 
     def forward(self, exposure: Tensor, embedding: Tensor, data: HeteroData) -> Tensor:
-        stock, industry = data["stock"], (data[EXPOSED_TO].edge_index[1], data["factor"].num_nodes)
-        weight = stock.weight / (stock.weight.sum() + 1e-12) * (stock.weight > 0).sum()
-        returns, seen, plain = _beyond_industries(stock.returns, stock.known, weight, *industry)
-        both = torch.cat([exposure, stock.styles], dim=-1)
-        both = both - group_mean(both, weight[:, None], *industry)
-        betas = residual_betas(both, returns, weight, seen)
-        step = self.gate(embedding).sigmoid() * betas[:, : exposure.size(1)]
-        return exposure + step + self.mix(torch.cat([0.3 * betas, plain], dim=-1))
+        stock, factors = data["stock"], exposure.size(1)
+        weight, industry = stock.weight, data[EXPOSED_TO].edge_index[1]
+        series, seen = _comparable(stock.series, stock.known, weight)
+        count = data["factor"].num_nodes
+        for gate, mix in zip(self.gates, self.mixes, strict=True):
+            exposure = _scaled(exposure, weight > 0)
+            both = torch.cat([exposure, stock.styles], dim=-1)
+            betas = [
+                residual_betas(both, each, weight, industry, num_groups=count, seen=seen)
+                for each in series
+            ]
+            for share, beta in zip(gate(embedding).tanh().split(factors, -1), betas, strict=True):
+                exposure = exposure + share * beta[:, :factors]
+            exposure = exposure + 0.3 * mix(torch.cat(betas, dim=-1))
+        return exposure
 
 
 @torch.no_grad()
-def _beyond_industries(
-    returns: Tensor, known: Tensor, weight: Tensor, industry: Tensor, count: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Returns less their industry's, with every day on one scale and the recent ones larger.
+def _comparable(series: Tensor, known: Tensor, weight: Tensor) -> tuple[list[Tensor], Tensor]:
+    """Each series less the market's, with every day on one scale and the recent ones larger.
 
-    Also each stock's share of those days, and its betas to the market and to its industry.
+    Also the share of those days that each stock has.
     """
-    age = torch.arange(returns.size(1) - 1, -1, -1, device=returns.device)
-    recency = 0.5 ** (age / HALF_LIFE)
-    traded = weight @ known + 1e-6
-    scale = (recency / (weight @ returns.square() / traded + 1e-8)).sqrt()
-    market = weight @ returns / traded
-    members = returns.new_zeros(count, len(weight)).scatter_(0, industry[None], weight[None])
-    # The market counts as one more member, so that a stock is never its whole industry.
-    means = (members @ returns + market) / (members @ known + 1)
-    left = torch.addcmul(returns, means.index_select(0, industry), known, value=-1).mul_(scale)
-
-    market, means = market * scale, (means - market) * scale
-    to_market = left @ market / (market @ market + 1e-6)
-    to_industry = (left * means.index_select(0, industry)).sum(-1)
-    to_industry = to_industry / (means.square().sum(-1) + 5)[industry]
-    return left, known @ recency / recency.sum(), torch.stack([3 * to_market, to_industry], -1)
+    age = torch.arange(known.size(1) - 1, -1, -1, device=known.device)
+    recency, traded = 0.5 ** (age / HALF_LIFE), weight @ known + 1e-6
+    scaled = []
+    for each in series:
+        each = torch.addcmul(each, known, weight @ each / traded, value=-1)
+        scaled.append(each.mul_((recency / (weight @ each.square() / traded + 1e-8)).sqrt()))
+    return scaled, known @ recency / recency.sum()
 
 
 def _scaled(x: Tensor, among: Tensor) -> Tensor:

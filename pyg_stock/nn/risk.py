@@ -71,24 +71,37 @@ def risk_loss(
     return loss.mean()
 
 
-def residual_betas(exposure: Tensor, returns: Tensor, weight: Tensor, seen: Tensor) -> Tensor:
-    r"""How far each stock's past returns say that its exposures are off.
+def residual_betas(
+    exposure: Tensor,
+    returns: Tensor,
+    weight: Tensor,
+    group: Tensor | None = None,
+    *,
+    num_groups: int | None = None,
+    seen: Tensor | None = None,
+) -> Tensor:
+    r"""How far each stock's past returns say that its exposures are off, as [..., N, K].
 
     Returns pass from the stocks to the factors, as the regression's factor returns :math:`F`, and
-    back: each stock's residuals are regressed on those series, with a ridge.
+    back: each stock's residuals :math:`E` are regressed on those series, with a ridge.
 
     .. math::
-        \Delta B = (R - s B F) F^\top (F F^\top + 0.1 \, \overline{\mathrm{diag}(F F^\top)} I)^{-1}
+        \Delta B = E F^\top (F F^\top + 0.1 \, \overline{\mathrm{diag}(F F^\top)} I)^{-1}
+
+    The residuals are never built, so the cost is two thin matrix products. The arguments that are
+    not listed here are those of :func:`risk_loss`.
 
     Args:
-        exposure: :math:`B`, of about unit spread, [..., N, K].
-        returns: :math:`R`, the last T days', with zero for the unknown, [..., N, T].
-        weight: Each stock's weight in the regressions, [..., N].
-        seen: :math:`s`, the share of those days on which each stock has a return, [..., N].
+        returns: The last T days', with zero for the unknown, [..., N, T].
+        seen: The share of those days on which each stock has a return, [..., N]. Only that share
+            of its fitted returns is taken off.
     """
-    factor_returns = _regress(exposure, returns, _mean_one(weight))
-    products = factor_returns @ factor_returns.mT
-    left = returns @ factor_returns.mT - seen[..., None] * (exposure @ products)
+    weight = _mean_one(weight)
+    within = exposure - group_mean(exposure, weight[..., None], group, num_groups)
+    factor_returns = _regress(within, returns, weight)
+    products, moments = factor_returns @ factor_returns.mT, returns @ factor_returns.mT
+    fitted = within @ products + group_mean(moments, weight[..., None], group, num_groups)
+    left = moments - (fitted if seen is None else seen[..., None] * fitted)
     ridge = 0.1 * products.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None] + _TINY
     return left @ torch.linalg.inv_ex(_ridge(products, ridge)).inverse
 

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from pyg_stock.allocation.factors.cross_section import CrossSection, RiskInputs
-from pyg_stock.allocation.factors.window import WINDOW, Window, daily_returns
+from pyg_stock.allocation.factors.window import WINDOW, Window, daily_returns, volume_changes
 from pyg_stock.data import Market
 from pyg_stock.data.graph import EXPOSED_TO
 from pyg_stock.errors import UserError, plural
 from pyg_stock.inference.risk.model import RiskManifest, RiskModel
-from pyg_stock.inference.risk.network import build_network, load_network, risk_sample
+from pyg_stock.inference.risk.network import build_network, load_network, num_series, risk_sample
 from pyg_stock.inference.risk.settings import RiskSettings
 from pyg_stock.inference.settings import Settings
 from pyg_stock.nn import risk_loss
@@ -32,6 +32,7 @@ MIN_DAYS = 120
 MOST_SECTIONS = 300
 """Neighbouring days teach the same, so at most this many, evenly spaced, are learnt from."""
 STEPS = 200
+WEIGHT_POWER = 1.0
 UPDATE_RATE = 0.25
 """The share of the learning rate at which a fitted network goes on."""
 
@@ -68,7 +69,10 @@ class RiskFit(Fit):
                 "Give --kind styles, which needs no training."
             )
         self.origin = days.start + 1 - WINDOW
-        self.returns = daily_returns(market, range(self.origin, rows.stop)).T.copy()
+        makers = (daily_returns, volume_changes)[: num_series(risk, inputs)]
+        self.series = np.array([make(market, range(self.origin, rows.stop)) for make in makers])
+        self.known = ~np.isnan(self.series[0])
+        self.series[0][~self.known] = 0
 
         loop = Settings(
             model="the risk network", seed=risk.seed, lr=risk.lr, lr_decay=0.7, ema=0.98
@@ -108,10 +112,11 @@ class RiskFit(Fit):
                 before = exposure.clone()
                 before[now] = network(self._sample(earlier))[then]
         first = section.row + 1 - self.origin
+        ahead = slice(first, first + HORIZON), section.columns
         return risk_loss(
             exposure,
-            torch.from_numpy(self.returns[section.columns, first : first + HORIZON]),
-            data["stock"].weight,
+            torch.from_numpy(np.where(self.known[ahead], self.series[0][ahead], np.nan)).T,
+            data["stock"].weight ** WEIGHT_POWER,
             data[EXPOSED_TO].edge_index[1],
             given=data["stock"].styles,
             num_groups=data["factor"].num_nodes,
@@ -123,10 +128,8 @@ class RiskFit(Fit):
     def _sample(self, at: int) -> HeteroData:
         section = self.sections[at]
         stop = section.row + 1 - self.origin
-        returns = self.returns[section.columns, stop - WINDOW : stop]
-        unknown = np.isnan(returns)
-        returns[unknown] = 0
-        return risk_sample(section, returns, ~unknown)
+        past = (each[..., stop - WINDOW : stop, :] for each in (self.series, self.known))
+        return risk_sample(section, *(each.take(section.columns, axis=-1) for each in past))
 
 
 def fit_network(

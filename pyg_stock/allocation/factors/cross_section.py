@@ -14,7 +14,7 @@ from pyg_stock.allocation.factors.descriptors import (
     has,
     standardize,
 )
-from pyg_stock.allocation.factors.window import Window, industries_on
+from pyg_stock.allocation.factors.window import Window
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
 
@@ -90,7 +90,7 @@ class CrossSection:
         return cls(
             row,
             columns,
-            *industries_on(market, row, columns),
+            *window.industries,
             np.hstack([describe(figures, inputs.styles), given]),
             describe(figures, inputs.descriptors),
             _weights(figures),

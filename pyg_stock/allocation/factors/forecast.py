@@ -1,7 +1,7 @@
 """A factor model's forecasts for the days of a market."""
 
 from collections.abc import Callable, Sequence
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from pyg_stock.allocation.factors.covariance import (
     specific_variance,
 )
 from pyg_stock.allocation.factors.cross_section import CrossSection, RiskInputs
-from pyg_stock.allocation.factors.periods import Month, Period, Week
+from pyg_stock.allocation.factors.periods import Current, Month, Period
 from pyg_stock.allocation.factors.window import WINDOW, Window, industries_on, listed_columns
 from pyg_stock.allocation.risk_day import RiskDay, RiskForecast
 from pyg_stock.data import Market
@@ -24,9 +24,6 @@ HiddenExposures = Callable[[CrossSection, Window], np.ndarray]
 
 _PRIOR = {"market": 0.5, "industry": 0.1, "style": 0.01, "hidden": 0.01, "statistical": 0.01}
 """The variance of a factor without a history, as a share of the median specific variance."""
-_MONTHS_KEPT, _WEEKS_KEPT = 40, 2
-
-_Kept = TypeVar("_Kept", bound=Period)
 
 
 class FactorForecast(RiskForecast):
@@ -34,6 +31,9 @@ class FactorForecast(RiskForecast):
 
     A day's forecast is a function of the last three years of data, and of nothing else. What it
     shares with its neighbours is kept, so days are cheapest in date order.
+
+    Continuous exposures are made anew on the first trading day from the 1st, 11th and 21st of a
+    month. Industries, new listings and all variances follow each day.
 
     Args:
         hidden: Makes the exposures to further factors; the risk network does.
@@ -50,10 +50,13 @@ class FactorForecast(RiskForecast):
         self.market, self.inputs, self.settings, self.hidden = market, inputs, settings, hidden
         self.dates = market.dates
         days = market.dates.to_numpy().astype("datetime64[D]")
-        self._month_starts = _first_rows(days.astype("datetime64[M]"))
-        self._week_starts = _first_rows((days.astype(np.int64) + 3) // 7)  # Day 0 was a Thursday.
+        months = days.astype("datetime64[M]")
+        thirds = np.minimum((days - months).astype(np.int64) // 10, 2)
+        self._month_starts = _first_rows(months)
+        self._current_starts = _first_rows(3 * months.astype(np.int64) + thirds)
+        self._made: dict[int, tuple[CrossSection, np.ndarray]] = {}
         self._months: dict[int, Month] = {}
-        self._weeks: dict[int, Week] = {}
+        self._current: Current | None = None
 
     def at(self, row: int) -> RiskDay:
         row = range(len(self.dates))[row]
@@ -61,22 +64,22 @@ class FactorForecast(RiskForecast):
         if not len(columns):
             day = f"{self.dates[row]:%Y-%m-%d}"
             raise UserError(f"No stock of {self.market.name} has a bar in the year up to {day}.")
-        week, months = self._week(row), self._history(row)
+        current, months = self._in_force(row), self._history(row)
         industry, industries = industries_on(self.market, row, columns)
-        continuous = week.regression.exposures
-        factors, kinds = self._factors(continuous.shape[1], week.statistical, industries)
+        continuous = current.regression.exposures
+        factors, kinds = self._factors(continuous.shape[1], current.statistical, industries)
 
-        # A stock listed since the week began has the mean exposures, which are zero.
+        # A stock listed since they were made has the mean exposures, which are zero.
         loadings = np.zeros((len(columns), len(factors)))
         at = np.full(self.market.shape[1], -1)
-        at[week.columns] = np.arange(len(week.columns))
+        at[current.columns] = np.arange(len(current.columns))
         at = at[columns]
         loadings[at >= 0, : continuous.shape[1]] = continuous[at[at >= 0]]
         loadings[:, 0] = 1
         loadings[industry >= 0, continuous.shape[1] + industry[industry >= 0]] = 1
 
         specific = self._specific(row, months, columns)
-        covariance = self._covariance(row, week, months, industries, kinds, np.median(specific))
+        covariance = self._covariance(row, current, months, industries, kinds, np.median(specific))
         stocks = self.market.symbols[columns], columns
         return RiskDay(
             self.dates[row], *stocks, factors, kinds, loadings, covariance, specific, industry
@@ -100,22 +103,28 @@ class FactorForecast(RiskForecast):
         other = type(self)(market, self.inputs, self.settings, self.hidden)
         stocks = market.shape[1]
         other._months = {row: kept.moved(columns, stocks) for row, kept in self._months.items()}
-        other._weeks = {row: kept.moved(columns, stocks) for row, kept in self._weeks.items()}
+        other._current = self._current and self._current.moved(columns, stocks)
         return other
 
-    def _exposures(self, row: int) -> tuple[CrossSection, np.ndarray, Window]:
-        window = Window(self.market, row)
-        section = CrossSection.of(window, self.inputs)
-        hidden = [self.hidden(section, window)] if self.hidden else []
-        return section, np.hstack([section.styles, *hidden]), window
+    def _exposures(self, row: int, window: Window | None = None) -> tuple[CrossSection, np.ndarray]:
+        if row not in self._made:  # A month begins with exposures that were just made current.
+            window = window or Window(self.market, row)
+            section = CrossSection.of(window, self.inputs)
+            hidden = [self.hidden(section, window)] if self.hidden else []
+            self._made = dict(list(self._made.items())[-3:])
+            self._made[row] = section, np.hstack([section.styles, *hidden])
+        return self._made[row]
 
-    def _week(self, row: int) -> Week:
-        start = int(self._week_starts[self._week_starts.searchsorted(row, "right") - 1])
-        if not self._has_stocks(start):
+    def _in_force(self, row: int) -> Current:
+        start = int(self._current_starts[self._current_starts.searchsorted(row, "right") - 1])
+        if not (self._current and self._current.row == start):
             start = next(filter(self._has_stocks, range(start, row + 1)))
-        week = self._weeks.get(start) or Week(*self._exposures(start), self.settings.statistical)
-        week.advance(self.market, row)
-        return _keep(self._weeks, week, _WEEKS_KEPT)
+        if not (self._current and self._current.row == start):
+            window = Window(self.market, start)
+            exposures = self._exposures(start, window)
+            self._current = Current(*exposures, window, self.settings.statistical)
+        self._current.advance(self.market, row)
+        return self._current
 
     def _history(self, row: int) -> list[Month]:
         """The months that hold the returns of the last ``HISTORY`` days."""
@@ -124,16 +133,17 @@ class FactorForecast(RiskForecast):
         for start, end in zip(starts, [*starts[1:], row], strict=False):
             if end > row - HISTORY and (start in self._months or self._has_stocks(start)):
                 month = self._months.get(start) or Month(
-                    *self._exposures(start)[:2],
+                    *self._exposures(start),
                     self.market.shape[1],
                     self.settings.specific_half_life,
                 )
                 month.advance(self.market, end)
-                months.append(_keep(self._months, month, _MONTHS_KEPT + len(months)))
+                months.append(month)
+        self._months = {month.row: month for month in months}
         return months
 
     def _has_stocks(self, row: int) -> bool:
-        return row in self._weeks or len(listed_columns(self.market, row)) > 0
+        return len(listed_columns(self.market, row)) > 0
 
     def _factors(
         self, continuous: int, statistical: int, industries: np.ndarray
@@ -160,7 +170,7 @@ class FactorForecast(RiskForecast):
     def _covariance(
         self,
         row: int,
-        week: Week,
+        current: Current,
         months: list[Month],
         industries: np.ndarray,
         kinds: np.ndarray,
@@ -175,7 +185,7 @@ class FactorForecast(RiskForecast):
             returns = np.vstack([np.empty((0, len(among))), *parts])[-HISTORY:]
             return factor_covariance(returns, prior[among], shrinkage[among], settings)
 
-        covariance = max(settings.hindsight, 1e-6) * estimate([week], np.arange(len(kinds)))
+        covariance = max(settings.hindsight, 1e-6) * estimate([current], np.arange(len(kinds)))
         lasting = np.flatnonzero(kinds != "statistical")
         covariance[np.ix_(lasting, lasting)] += (1 - settings.hindsight) * estimate(months, lasting)
         covariance[0, 0] *= 1 + settings.unhedged
@@ -184,12 +194,3 @@ class FactorForecast(RiskForecast):
 
 def _first_rows(labels: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1]]))
-
-
-def _keep(kept: dict[int, _Kept], period: _Kept, most: int) -> _Kept:
-    """Make ``period`` the newest of the ``most`` that are kept."""
-    kept.pop(period.row, None)
-    kept[period.row] = period
-    while len(kept) > most:
-        del kept[next(iter(kept))]
-    return period

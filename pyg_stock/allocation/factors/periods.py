@@ -44,9 +44,11 @@ class Period:
         if np.array_equal(self.industries, industries):
             return returns
         continuous = self.regression.exposures.shape[1]
-        own = {name: at for at, name in enumerate(self.industries.tolist(), continuous)}
-        at = np.array([*range(continuous), *(own.get(name, -1) for name in industries.tolist())])
-        return np.where(at < 0, np.nan, returns[:, at])
+        if not len(self.industries):
+            return np.pad(returns, ((0, 0), (0, len(industries))), constant_values=np.nan)
+        at = self.industries.searchsorted(industries).clip(max=len(self.industries) - 1)
+        found = np.where(self.industries[at] == industries, returns[:, continuous + at], np.nan)
+        return np.hstack([returns[:, :continuous], found])
 
     def moved(self, columns: np.ndarray, num_stocks: int) -> Self:
         """A copy for a market of ``num_stocks`` that has this one's at ``columns``."""
@@ -93,7 +95,7 @@ class Month(Period):
         self.sums.append(self.keep * self.sums[-1] + today)
 
 
-class Week(Period):
+class Current(Period):
     """The exposures in force, with statistical ones added, against the year before them too.
 
     Those earlier returns are in sample, but they show how today's factors move together, and they

@@ -1,7 +1,9 @@
 """What a risk model may know on one day: the last year of the stocks that traded in it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,15 +21,33 @@ def cut_rows(market: Market, rows: range) -> Market:
 
 def daily_returns(market: Market, rows: range, columns: np.ndarray | None = None) -> np.ndarray:
     """``[rows, stocks]`` close-to-close returns; NaN unless the stock traded on both days."""
-    part = cut_rows(market, range(rows.start - 1, rows.stop))
-    price = np.where(part.traded, part.adjusted(), np.nan)
-    price = price if columns is None else price.take(columns, axis=1)
-    returns = np.full((len(rows), price.shape[1]), np.nan, np.float32)
-    first = max(1 - rows.start, 0)
-    known = returns[first : first + len(price) - 1]
-    np.divide(price[1:], price[:-1], out=known)
-    known -= 1
+    returns = _growth(market, rows, columns, Market.adjusted)
+    returns -= 1
     return np.clip(returns, -LARGEST_RETURN, LARGEST_RETURN, out=returns)
+
+
+def volume_changes(market: Market, rows: range, columns: np.ndarray | None = None) -> np.ndarray:
+    """``[rows, stocks]`` changes of the log of the volume; zero where unknown."""
+    with np.errstate(all="ignore"):
+        changes = _growth(
+            market, rows, columns, lambda m: m.amount if m.volume is None else m.volume
+        )
+        np.log(changes, out=changes).clip(-2, 2, out=changes)
+    changes[np.isnan(changes)] = 0
+    return changes
+
+
+def _growth(
+    market: Market, rows: range, columns: np.ndarray | None, field: Callable[[Market], Any]
+) -> np.ndarray:
+    """A field over its value of the day before. Rows outside the market are NaN."""
+    part = cut_rows(market, range(rows.start - 1, rows.stop))
+    values = np.where(part.traded, field(part), np.nan)
+    values = values if columns is None else values.take(columns, axis=1)
+    growth = np.full((len(rows), values.shape[1]), np.nan, np.float32)
+    first = max(1 - rows.start, 0)
+    np.divide(values[1:], values[:-1], out=growth[first : first + len(values) - 1])
+    return growth
 
 
 def decay(days: int, half_life: float) -> np.ndarray:
@@ -73,6 +93,11 @@ class Window:
     def count(self) -> np.ndarray:
         """``[N]``, each stock's number of known returns."""
         return self.known.sum(axis=0)
+
+    @cached_property
+    def industries(self) -> tuple[np.ndarray, np.ndarray]:
+        """See :func:`industries_on`."""
+        return industries_on(self.market, self.row, self.columns)
 
     @cached_property
     def last_close(self) -> np.ndarray:

@@ -112,9 +112,9 @@ class RiskModel:
     def _hidden(self) -> HiddenExposures | None:
         if self.weights is None:
             return None
-        from pyg_stock.inference.risk.network import hidden_exposures, load_network
+        from pyg_stock.inference.risk.network import hidden_exposures
 
-        return hidden_exposures(load_network(self.settings, self.manifest.inputs, self.weights))
+        return hidden_exposures(self.settings, self.manifest.inputs, self.weights)
 
 
 def is_risk_model(folder: str | Path) -> bool:

@@ -8,17 +8,22 @@ from torch_geometric.data import HeteroData
 
 from pyg_stock.allocation.factors.cross_section import CrossSection, RiskInputs
 from pyg_stock.allocation.factors.forecast import HiddenExposures
-from pyg_stock.allocation.factors.window import Window
+from pyg_stock.allocation.factors.window import Window, volume_changes
 from pyg_stock.data.graph import EXPOSED_TO
 from pyg_stock.inference.risk.settings import RiskSettings
 from pyg_stock.models.risk import RiskNetwork
 
-_OPTIONS = {"hidden_channels", "prior", "hidden", "own_betas", "message_passing"}
+_OPTIONS = {"hidden_channels", "prior", "hidden", "rounds", "message_passing"}
+
+
+def num_series(settings: RiskSettings, inputs: RiskInputs) -> int:
+    """One for the returns, and one more if the changes of volume are used."""
+    return 1 + (settings.volume and "traded_value" in inputs.descriptors)
 
 
 def build_network(settings: RiskSettings, inputs: RiskInputs) -> RiskNetwork:
-    sizes = len(inputs.descriptors), len(inputs.factors), settings.factors
-    return RiskNetwork(*sizes, **settings.model_dump(include=_OPTIONS))
+    sizes = len(inputs.descriptors), len(inputs.factors), num_series(settings, inputs)
+    return RiskNetwork(*sizes, settings.factors, **settings.model_dump(include=_OPTIONS))
 
 
 def load_network(settings: RiskSettings, inputs: RiskInputs, weights: bytes) -> RiskNetwork:
@@ -28,20 +33,26 @@ def load_network(settings: RiskSettings, inputs: RiskInputs, weights: bytes) -> 
     return network
 
 
-def hidden_exposures(network: RiskNetwork) -> HiddenExposures:
+def hidden_exposures(settings: RiskSettings, inputs: RiskInputs, weights: bytes) -> HiddenExposures:
+    network = load_network(settings, inputs, weights)
+
     @torch.no_grad()
     def expose(section: CrossSection, window: Window) -> np.ndarray:
-        return network(risk_sample(section, window.returns.T, window.known.T)).double().numpy()
+        series = [window.returns]
+        if num_series(settings, inputs) > 1:
+            series.append(volume_changes(window.market, window.rows, window.columns))
+        data = risk_sample(section, np.array(series), window.known)
+        return network(data).double().numpy()
 
     return expose
 
 
-def risk_sample(section: CrossSection, returns: np.ndarray, known: np.ndarray) -> HeteroData:
-    """The network's input, from a day's stocks and their last ``[N, T]`` returns."""
+def risk_sample(section: CrossSection, series: np.ndarray, known: np.ndarray) -> HeteroData:
+    """The network's input, from a day's stocks and their ``[S, T, N]`` past."""
     data = HeteroData()
     stock = data["stock"]
     stock.x, stock.styles = _tensor(section.descriptors), _tensor(section.styles)
-    stock.returns, stock.known = _tensor(returns), _tensor(known)
+    stock.series, stock.known = _tensor(series).mT, _tensor(known).mT
     stock.weight = _tensor(section.weights)
     # The stocks without an industry make one of their own, which is the first.
     pairs = np.stack([np.arange(len(section.columns)), section.industry + 1])

@@ -28,8 +28,10 @@ class RiskSettings(CovarianceSettings):
     """Whether to pass messages over industries and styles."""
     hidden: bool = True
     """Whether to pass messages over hidden hyperedges."""
-    own_betas: bool = True
-    """Whether each stock's own returns correct its exposures."""
+    rounds: Annotated[int, Field(ge=0, le=8)] = 2
+    """How often each stock's own returns and volumes correct its exposures."""
+    volume: bool = True
+    """Whether to use the volumes for that, if the market has them."""
     message_passing: bool = True
     """Without it, the prior and hidden stages are layers on each stock alone."""
 
