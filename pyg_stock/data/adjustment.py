@@ -32,7 +32,7 @@ def complete_factor(bars: Bars, log: Log) -> Bars:
     return bars if lapsed is None else bars.drop(_split_without_factor(bars, lapsed, log))
 
 
-def _reread(bars: Bars, stated: np.ndarray, log: Log) -> tuple[np.ndarray, np.ndarray] | None:
+def _reread(bars: Bars, stated: np.ndarray, log: Log) -> tuple[np.ndarray, np.ndarray]:
     """The rows and log steps that put right a factor which is not a cumulative multiplier.
 
     A factor may multiply or divide, and may be cumulative or the ratio of one event. Under the
@@ -53,15 +53,18 @@ def _reread(bars: Bars, stated: np.ndarray, log: Log) -> tuple[np.ndarray, np.nd
     order = bars.day[rows].argsort()
     seen = bars.day[rows][order].searchsorted(bars.day[rows], side="right")
     share = wrong[:, order].cumsum(axis=1)[:, seen - 1] / seen
-    best = share.argmin(axis=0)
-    reread = np.flatnonzero(
-        (share[0] >= 0.1) & (share.min(axis=0) <= np.minimum(share[0] / 4, 0.1))
-    )
-    if not len(reread):
-        return None
+    borne_out = (share[0] >= 0.1) & (share.min(axis=0) <= np.minimum(share[0] / 4, 0.1))
+    step = np.where(borne_out, steps[share.argmin(axis=0), np.arange(len(rows))], ratio)
+    # A download that was appended starts its factors at 1 again. An event's ratio lasts one day.
+    reset = (level == 0) & wrong[0] & (stated[rows - 1] == before[rows - 1])
+    step[reset] = 0
+    bars.note_repairs(rows[reset], -ratio[reset])
+    message = "A factor that starts again from 1 goes on from its last value instead."
+    log.add("factor_reset", "masked", message, *bars.found(rows[reset], "close"))
+    changed = step != ratio
     message = "The prices show that the file's factor divides, or is per event, so it is read so."
-    log.add("factor_reread", "warning", message, *bars.found(rows[reread], "close"))
-    return rows[reread], steps[best[reread], reread] - ratio[reread]
+    log.add("factor_reread", "warning", message, *bars.found(rows[changed & ~reset], "close"))
+    return rows[changed], (step - ratio)[changed]
 
 
 def _fill_factor(bars: Bars, log: Log) -> np.ndarray | None:

@@ -34,7 +34,7 @@ def to_market(bars: Bars, log: Log, name: str, is_stock: Callable[[str], bool]) 
         with np.errstate(all="ignore"):
             checks.warn(bars, log)
 
-    dates, symbols, panels = bars.to_panels(name)
+    dates, symbols, panels = bars.to_panels()
     fields: dict[str, Any] = {field: panels.pop(field) for field in BAR_FIELDS if field in panels}
     if "st" in panels:
         fields["st"] = forward_fill(panels.pop("st")) > 0

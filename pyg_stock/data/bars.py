@@ -121,14 +121,18 @@ class Bars:
         values = {name.removeprefix(FEATURE): column for name, column in self.values.items()}
         return pd.DataFrame(keys | values, copy=False)
 
-    def to_panels(self, what: str) -> tuple[pd.DatetimeIndex, pd.Index, dict[str, np.ndarray]]:
+    def require_room(self, what: str) -> None:
+        """Refuse ``what`` if its arrays of days by stocks would be too large."""
+        days, stocks = len(self.calendar[0]), len(self.symbols)
+        require_within(days, "days", what)
+        require_memory(
+            4 * days * stocks * (len(self.values) + 3),
+            f"{what}, with {stocks:,} stocks over {days:,} days,",
+        )
+
+    def to_panels(self) -> tuple[pd.DatetimeIndex, pd.Index, dict[str, np.ndarray]]:
         """The dates, the symbols and float32 ``[days, stocks]`` for each value of sorted rows."""
         (days, day), stocks = self.calendar, self.stock[self.starts]
-        require_within(len(days), "days", what)
-        require_memory(
-            4 * len(days) * len(stocks) * (len(self.values) + 3),
-            f"{what}, with {len(stocks):,} stocks over {len(days):,} days,",
-        )
         # Gathering through one index is several times faster than scattering each field.
         source = np.full((len(days), len(stocks)), len(self), dtype=np.intp)
         source[day, self.starts.cumsum(dtype=np.int32) - 1] = np.arange(len(self))

@@ -73,6 +73,8 @@ class _Series:
     def __init__(self, bars: Bars, chinese: np.ndarray) -> None:
         self.bars, self.chinese = bars, chinese
         self.price = bars.values["close"] * bars.values.get("adj_factor", 1)
+        self.volume = bars.values.get("volume")
+        self.as_stated = bars.values.pop("as_stated", None)
         self.latest = (0, math.inf, 0.0)  # The row, the move and the step of the last jump.
 
     def step(self, last: int, row: int) -> float | None:
@@ -81,6 +83,9 @@ class _Series:
         It is 0 for a real move, and None where only the next bar can tell.
         """
         move = math.log(self.price[row]) - math.log(self.price[last])
+        # Some vendors fill a suspension with bars that have no volume.
+        while self.volume is not None and self.volume[last] == 0 and not self.bars.starts[last]:
+            last -= 1
         day = self.bars.calendar[1]
         missed = int(day[row] - day[last]) - 1
         chinese = self.chinese[self.bars.stock[row]]
@@ -112,14 +117,16 @@ class _Series:
             if move < 0 and days < REUSED_DAYS:
                 return 0  # A failed bank reopens at any price.
             return 0 if abs(move) < (UNHEARD_OF if chinese else REUSED_JUMP) else -move
-        if abs(move) < UNHEARD_OF and not shifted and self._surged(last, row, move):
+        if abs(move) < UNHEARD_OF and not shifted and self._is_backed(last, row, move):
             return 0
         if not missed:
             return None
         # To erase a real crash would flatter every result, so a fall has the benefit of the doubt.
         return 0 if -UNHEARD_OF < move < 0 else absorbed
 
-    def _surged(self, last: int, row: int, move: float) -> bool:
-        """Whether far more shares, and far more money, changed hands than on the bar before."""
-        volume = self.bars.values.get("volume")
-        return volume is not None and volume[row] * min(math.exp(move), 1) > SURGE * volume[last]
+    def _is_backed(self, last: int, row: int, move: float) -> bool:
+        """Whether the file states this return, or far more shares and money changed hands."""
+        if self.as_stated is not None and self.as_stated[row]:
+            return True
+        growth = 0 if self.volume is None else self.volume[row] / self.volume[last]
+        return bool(growth * min(math.exp(move), 1) > SURGE)

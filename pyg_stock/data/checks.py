@@ -31,6 +31,9 @@ def clean(bars: Bars, log: Log, vague_factor: bool, adjusted_volume: bool) -> Ba
     bars = bars.drop(_bad_closes(bars, log))
     if not len(bars):
         return bars
+    if (value := bars.values.pop("market_value", None)) is not None:
+        stated = bars.values.get("float_shares", np.nan)
+        bars.values["float_shares"] = np.where(value > 0, value / bars.values["close"], stated)
     _mask_not_positive(bars, log)
     bars = bars.drop(_mask_outside_range(bars, log))
     _mask_wild_prices(bars, log)

@@ -10,13 +10,14 @@ POWERS = range(-4, 8)
 """Powers of ten between amount / volume and a price: lots, pence, thousands, lakhs and crores."""
 
 
-def standardise(values: Values) -> list[str]:
-    """Bring ``values`` to our fields and units, in place, and say what was derived."""
+def standardise(values: Values, amount_unit: float = 1) -> list[str]:
+    """Bring ``values`` to our fields and units, in place, and say what was derived.
+
+    Args:
+        amount_unit: The vendor's usual multiple, for when adjusted prices cannot show it.
+    """
     with np.errstate(all="ignore"):
-        said = [*_limit_flags(values), *_adjustment(values), *_turnover(values)]
-        if (value := values.pop("market_value", None)) is not None and "close" in values:
-            values.setdefault("float_shares", _finite(value / values["close"]))
-        return said
+        return [*_limit_flags(values), *_adjustment(values), *_turnover(values, amount_unit)]
 
 
 def within_range(values: Values, ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +93,7 @@ def _volume_is_divided(values: Values, factor: np.ndarray) -> bool:
     return rebased or whole_again or not whole
 
 
-def _turnover(values: Values) -> list[str]:
+def _turnover(values: Values, amount_unit: float) -> list[str]:
     """Put the amount in money, or drop it if it is something else, and derive the VWAP."""
     if not values.keys() >= {"amount", "close"}:
         return []
@@ -113,7 +114,8 @@ def _turnover(values: Values) -> list[str]:
         return []
     if 2 * fits.sum() < known.sum():
         # Adjusted prices explain a factor of some hundreds, but no more.
-        if not -5 <= np.median(power[known]) <= 2:
+        values["amount"] = amount * amount_unit
+        if not -5 <= np.median(power[known]) - np.log10(amount_unit) <= 2:
             del values["amount"]
         return ["amount / volume is mostly outside the day's range, so it gives no VWAP there"]
     usual = int(np.median(power[fits]))

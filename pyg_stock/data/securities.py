@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from pyg_stock.data.bars import Bars
-from pyg_stock.data.reading.symbols import symbol_key
+from pyg_stock.data.symbols import symbol_key
 
 CHINESE_EXCHANGES = ("SH", "SZ", "BJ")
 _A_SHARE = re.compile(r"(?:00[0-4]|30[0-2]|60[0135]|68[89]|43\d|8[37]\d|920)\d{3}")
@@ -14,10 +14,10 @@ _A_SHARE = re.compile(r"(?:00[0-4]|30[0-2]|60[0135]|68[89]|43\d|8[37]\d|920)\d{3
 _INDEX_CODES = {"SH": ("000", "88", "99"), "SZ": ("39",), "BJ": ("899",), "": ("399", "000300")}
 _FUND_CODES = {"SH": ("1", "5"), "SZ": ("1",), "BJ": (), "": ("1", "5")}
 _INDEX = re.compile(
-    r"^(?:[\^.$]|I:)|=[XF]$|-USDT?$|\.(?:CSI|SI|WI|INDX)$|指数|收益率"
+    r"^(?:[\^.$]|I:)|=[XF]$|-USDT?$|\.(?:CSI|WI|INDX)$|\d{6}\.SI$|指数|收益率"
     r"|(?i:\S[ _](?:index|curncy|comdty|govt|yield)$)"
 )
-_FUND = re.compile(r"(?i)\S[ _](?:etf|fund)\b|基金")
+_FUND = re.compile(r"(?i)\S[ _](?:etf|fund)\b|基金|^00\d+[A-Z]?\.TW$")
 _MARKET_FUNDS = {"SPY", "IVV", "VOO", "VTI", "DIA", "IWM", "QQQ"}
 """The funds that stand for the US market in many a folder of stocks. No ticker shows a fund."""
 

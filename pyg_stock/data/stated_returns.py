@@ -55,6 +55,7 @@ def follow_stated_returns(bars: Bars, log: Log, subtracted: bool) -> None:
 
     compared = np.isfinite(told - adjusted)
     differs = compared & (abs(told - adjusted) > slack)
+    values["as_stated"] = compared & ~differs  # For the judgement of jumps.
     rows = np.flatnonzero(differs)
     step = told[rows].astype(float) - adjusted[rows]
     follows, few = _no_bar_missing(bars, compared, differs)

@@ -79,6 +79,20 @@ def test_real_moves_survive(factor, silent, symbol):
     assert whole_return(market) == pytest.approx(factor, rel=1e-5)
 
 
+def test_a_real_move_survives_a_suspension_that_was_filled_in():
+    close, volume = changed(10.86, 150, silent=100), TRUE * 0 + 1000
+    market = read_market(long(close.ffill(), volume=volume.where(close.notna(), 0)))
+    assert whole_return(market) == pytest.approx(10.86, rel=1e-5)
+
+
+def test_a_jump_that_the_file_states_is_real_unless_it_shifts_a_digit():
+    for factor, kept in ((13, 13), (0.05, 0.05), (100, 1)):
+        close = changed(factor, 150)
+        market = read_market(long(close, RET=close.pct_change()))
+        assert market.mask.all()
+        assert whole_return(market) == pytest.approx(kept, rel=1e-5)
+
+
 def test_a_surge_in_trading_shows_a_jump_to_be_real():
     volume = TRUE * 0 + 1000
     volume.iloc[150, 0] *= 50

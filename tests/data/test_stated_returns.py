@@ -91,6 +91,14 @@ def test_the_data_tells_what_a_factor_means(factor):
     assert_returns(read_market(long(QUOTED, adj_factor=factor)), TRUE)
 
 
+def test_a_factor_that_starts_again_goes_on():
+    factor = 3 * EVENTS.cumprod()
+    factor[40:] /= factor.iloc[40]
+    market = read_market(long(QUOTED, adj_factor=factor))
+    assert_returns(market, TRUE)
+    assert market.repairs.rows(market.dates).tolist() == [40] * 3
+
+
 def test_a_stated_split_counts_only_if_the_prices_hold_it():
     for close in (TRUE, TRUE / SPLITS.cumprod()):
         assert_returns(read_market(long(close, splitFactor=SPLITS)), TRUE)
@@ -114,6 +122,14 @@ def test_a_delisting_return_is_paid(volume, loss):
     assert next(forward_returns(market, [3], lag=0))[9, 0] == pytest.approx(loss, abs=1e-6)
     assert not market.traded[10:, 0].any()
     assert not market.notes
+
+
+def test_a_flagged_row_holds_the_delisting_return():
+    frame = long(TRUE[:6], DlyVol=TRUE * 0 + 100, DlyRet=RETURNS).assign(DlyDelFlg="N")
+    frame.loc[15, ["close", "DlyRet", "DlyDelFlg"]] = 0, -0.3, "Y"
+    market = read_market(frame)
+    assert market.delisting_returns.value == pytest.approx([-0.3])
+    assert returns(market)[-1, 0] == pytest.approx(-0.3)
 
 
 def subtracted(scale, less):

@@ -32,6 +32,12 @@ def bars(close, **others):
         (bars(QUOTED, Capacity=VOLUME, Turnover=MONEY), 1),
         (bars(QUOTED, volume=VOLUME, turnover=VOLUME / 4e8), 1),
         (bars(QUOTED * FORWARD, volume=VOLUME, amount=MONEY), 1),
+        (
+            bars(QUOTED * 0.4, vol=VOLUME / 100, amount=MONEY / 1000).rename(
+                columns={"symbol": "ts_code"}
+            ),
+            100,
+        ),
         (bars(TRUE, volume=VOLUME / FACTOR, money=MONEY, factor=FACTOR), 1),
         (bars(TRUE, volume=VOLUME / FACTOR, **{"$factor": FACTOR}), 1),
         (bars(TRUE, volume=VOLUME, **{"$factor": FACTOR}), 1),

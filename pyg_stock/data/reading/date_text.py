@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from pyg_stock.data.reading.names import MONTHS, plain
-from pyg_stock.data.reading.symbols import clean_text
+from pyg_stock.data.symbols import clean_text
 
 NO_DATE = -(10**6)
 FIRST_DAY = -62_091  # 1800-01-01

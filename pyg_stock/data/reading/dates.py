@@ -22,7 +22,6 @@ from pyg_stock.data.reading.options import TAIWAN, AmbiguousError, Options
 from pyg_stock.data.reading.table import Table
 from pyg_stock.errors import UserError
 
-HEAD = 20
 _TAIWAN = re.compile(
     r"^\W*(?:民國)?(?:(1[0-4]\d|0?[5-9]\d)(?=[-/.年] ?\d\d?[-/.月] ?\d\d?(?!\d))"
     r"|(1[0-4]\d)(?=[01]\d[0-3]\d$))"
@@ -42,7 +41,8 @@ def read_dates(table: Table, position: int, options: Options) -> np.ndarray:
         return np.where(days < FIRST_DAY, NO_DATE, np.minimum(days, LAST_DAY))
     texts, codes = distinct(column)
     date_format = None if options.date_format == TAIWAN else options.date_format
-    if not date_format and (gregorian := _from_taiwan(texts, options.date_format == TAIWAN)):
+    from_taiwan = options.date_format == TAIWAN or any("價" in name for name in table.header)
+    if not date_format and (gregorian := _from_taiwan(texts, from_taiwan)):
         texts, table.conventions["years"] = gregorian, "Taiwan's, from 1912"
     readings = [read_cell(text, date_format) for text in texts]
     if texts and len(texts[0]) == 8 < len(texts[-1]) and texts[-1].isdecimal():
@@ -80,11 +80,10 @@ def _from_taiwan(texts: list[str], stated: bool) -> list[str] | None:
 
     Three digits prove it. Two, as in ``84/03/01``, do if the bars then avoid the weekends.
     """
-    found = [_TAIWAN.match(text) for text in texts[:HEAD]]
-    if not any(found):
+    if not any(map(_TAIWAN.match, texts[:20])):
         return None
-    ours = [_TAIWAN.sub(lambda m: f"{int(m[1] or m[2]) + 1911}", text) for text in texts]
-    if stated or 2 * sum(bool(m and int(m[1] or m[2]) >= 100) for m in found) > len(found):
+    ours = [_TAIWAN.sub(lambda year: f"{int(year[1] or year[2]) + 1911}", text) for text in texts]
+    if stated or any(year and int(year[1] or year[2]) >= 100 for year in map(_TAIWAN.match, texts)):
         return ours
 
     def days_off(written: list[str]) -> np.ndarray:

@@ -12,10 +12,11 @@ from pyg_stock.data import checks
 from pyg_stock.data.assembly import complete_market, to_market
 from pyg_stock.data.bars import FEATURE, Bars
 from pyg_stock.data.market import Market
+from pyg_stock.data.merging import merge
 from pyg_stock.data.reading.folders import Contents, contents
-from pyg_stock.data.reading.merging import merge
+from pyg_stock.data.reading.names import VOCABULARY
 from pyg_stock.data.reading.options import Names, Options, fits
-from pyg_stock.data.reading.prices import VOCABULARY, PriceReader
+from pyg_stock.data.reading.prices import PriceReader
 from pyg_stock.data.reading.qlib import qlib_parts
 from pyg_stock.data.reading.reader import Reader
 from pyg_stock.data.reading.side_tables import with_tables
@@ -55,7 +56,7 @@ def read_prices(
         UserError: If the data is unreadable, ambiguous or contradicts itself.
     """
     reader = Reader(Options.of(columns, date_format, decimal, feature))
-    bars = read_bars(contents(source), reader, np.float64)
+    bars = read_bars(contents(source), reader, for_market=False)
     reader.finish([name.removeprefix(FEATURE) for name in bars.values if name.startswith(FEATURE)])
     reader.log.emit()
     if "vwap" in bars.values and np.isnan(bars.values["vwap"]).all():
@@ -128,7 +129,7 @@ def read_contents(found: Contents, given: dict[str, Any], reader: Reader) -> Mar
     # A market that we wrote says itself which symbols are no stocks, and what its volume counts.
     listed = found.manifest is not None and "non_stocks" in found.manifest.model_fields_set
     market = to_market(
-        read_bars(found, reader, np.float32),
+        read_bars(found, reader, for_market=True),
         log,
         found.name,
         lambda s: listed or options.is_stock(s),
@@ -156,8 +157,9 @@ def _as_stated(market: Market, options: Options) -> Market:
     )
 
 
-def read_bars(found: Contents, reader: Reader, dtype: type) -> Bars:
+def read_bars(found: Contents, reader: Reader, for_market: bool) -> Bars:
     """The sorted and cleaned rows of prices."""
+    dtype = np.float32 if for_market else np.float64
     prices = PriceReader(reader, dtype, found.features)
     if found.qlib:
         parts = qlib_parts(found.qlib, reader, dtype)
@@ -172,6 +174,8 @@ def read_bars(found: Contents, reader: Reader, dtype: type) -> Bars:
         )
     bars = merge(parts, reader.log, what)
     del parts
+    if for_market and len(bars):
+        bars.require_room(found.name)
     with np.errstate(all="ignore"):
         bars = checks.clean(bars, reader.log, prices.vague_factor, prices.adjusted_volume)
     if not len(bars):

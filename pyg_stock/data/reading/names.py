@@ -83,10 +83,14 @@ PRICES = {
     "suspended": "paused, suspended, is suspended, is paused, 是否停牌",
     "trade_status": "trade status, s dq tradestatus, 交易状态",
     "series": "series, scty srs, ch series, sc type",
+    "delisted": "dlydelflg",
     "st": "is st, st, st flag, 是否st",
     "security_type": """security type, asset type, quote type, instrument type, asset class,
         shrcd, tpci, 证券类型, type""",
 }
+VOCABULARY = PRICES | {"applied_factor": "applied factor"}
+FLAGS = ("suspended", "trade_status", "series", "delisted", "st", "security_type")
+NUMERIC = tuple(name for name in VOCABULARY if name not in ("date", "symbol", *FLAGS))
 # Qlib and JoinQuant, which have these columns, have already multiplied prices by their "factor".
 FACTOR_APPLIED = "money, paused, high limit, instrument, change"
 # Multiples named in a header, as in "Turnover (Lacs)". Lots are left as they are written.

@@ -1,4 +1,4 @@
-"""One table of prices, in any layout, to rows of bars."""
+"""One table of prices to rows of bars, and which of its columns is what."""
 
 import difflib
 from contextlib import suppress
@@ -8,11 +8,18 @@ import numpy as np
 
 from pyg_stock.data.bars import FEATURE
 from pyg_stock.data.market import BAR_FIELDS
+from pyg_stock.data.merging import Part
 from pyg_stock.data.quotes import standardise, within_range
 from pyg_stock.data.reading.date_text import NO_DATE, date_in_name
 from pyg_stock.data.reading.forms import SIDE_FIELDS
-from pyg_stock.data.reading.merging import Part
-from pyg_stock.data.reading.names import FACTOR_APPLIED, PRICES, header_unit, known_as, plain, ranks
+from pyg_stock.data.reading.names import (
+    FACTOR_APPLIED,
+    NUMERIC,
+    VOCABULARY,
+    header_unit,
+    plain,
+    ranks,
+)
 from pyg_stock.data.reading.numbers import Numbers
 from pyg_stock.data.reading.options import AmbiguousError
 from pyg_stock.data.reading.reader import (
@@ -22,22 +29,15 @@ from pyg_stock.data.reading.reader import (
     missing_column,
     refuse_broken,
 )
-from pyg_stock.data.reading.rows import FLAGS, row_flags, row_symbols, trading_rows
+from pyg_stock.data.reading.rows import add_flags, row_symbols, trading_rows
 from pyg_stock.data.reading.table import NoTableError, Table
-from pyg_stock.data.reading.wide import (
-    looks_like_bars,
-    other_figures,
-    stacked_columns,
-    stock_columns,
-)
-from pyg_stock.errors import UserError, plural
+from pyg_stock.data.reading.wide import WIDE_HINT, read_wide
+from pyg_stock.errors import UserError
 
-VOCABULARY = PRICES | {"applied_factor": "applied factor"}
-NUMERIC = tuple(name for name in VOCABULARY if name not in ("date", "symbol", *FLAGS))
 # Vendors put codes and ratios like 2:1 among these, and the prices do not depend on them.
 OPTIONAL = ("stated_return", "delisting_return", "split_ratio", "float_shares", "market_value")
+COUNTED = ("volume", "amount", "float_shares", "market_value")
 PREDICTION_KEYS = ["date", "symbol", "rank"]
-WIDE_HINT = " If each column is one stock's close, pass --column close=*."
 
 
 @dataclass
@@ -64,69 +64,15 @@ class PriceReader:
             like = difflib.get_close_matches(name.lower(), ours, 1, cutoff=0.8)
             if like and (name.lower() in ours or name != self.reader.options.columns[name]):
                 raise UserError(f"--column has no field {name!r}. Did you mean {like[0]!r}?")
+        asked = self.reader.options.columns.keys() & self.reader.options.features
+        self.features += sorted(asked & SIDE_FIELDS - VOCABULARY.keys())
 
     def read(self, table: Table) -> Part:
         if table.header[:3] == PREDICTION_KEYS and all(
             name.startswith(("score_", "prob_up", "in_sample")) for name in table.header[3:]
         ):
             raise NoTableError(f"{table.name} holds predictions. Give a file of prices.")
-        columns = self.reader.options.columns
-        date = date_column(table, self.reader.named(table, ["date"]) or _leading_date(table))
-        if date is not None and not any(plain(n) in ("symbol", "ticker") for n in table.header):
-            if stacked := stacked_columns(table, self.reader.options):
-                self.reader.matched.update(columns.keys() & next(iter(stacked.values())).keys())
-                return self._wide(table, date, stacked)
-            forced = columns.get("close") == "*"
-            if (forced or "close" not in columns) and (
-                stocks := stock_columns(table, date, forced)
-            ):
-                self.reader.matched.add("close")
-                return self._wide(table, date, self._wide_fields(table, stocks))
-        return self._long(table)
-
-    def _wide_fields(self, table: Table, stocks: dict[str, int]) -> dict[str, dict[str, int]]:
-        """Each stock's columns by field. A folder may hold close.csv, volume.csv and so on."""
-
-        def field(name: str) -> str | None:
-            known = known_as(name, PRICES) if len(name) > 2 else None
-            feature = self.reader.options.feature_name(name, by_pattern=False)
-            return known if known in NUMERIC else feature and FEATURE + feature
-
-        own = field(table.path.name) or "close"
-        fields = {at: {own: at} for at in stocks.values()}
-        for at, (owner, figure) in other_figures(dict(enumerate(table.header))).items():
-            if at not in fields and owner in fields and (name := field(figure)):
-                fields[owner].setdefault(name, at)
-        return {symbol: fields[at] for symbol, at in stocks.items()}
-
-    def _wide(self, table: Table, date: int, stocks: dict[str, dict[str, int]]) -> Part:
-        used = [position for fields in stocks.values() for position in fields.values()]
-        numbers = Numbers(table, used, self.reader.options.decimal)
-        read = {position: numbers.read(position) for position in used}
-        grid = np.array([values for values, _ in read.values()])
-        day = self.reader.days(table, date, ~np.isnan(grid).all(axis=0))
-        rows = np.flatnonzero(day != NO_DATE)
-        guessed = len(used) == len(stocks) and "close" not in self.reader.options.columns
-        if guessed and looks_like_bars(grid[:, rows]):
-            raise UserError(missing_column(table, "close") + WIDE_HINT)
-        for position, (_, unreadable) in read.items():
-            self.reader.accept(table, position, unreadable, day != NO_DATE)
-        absent = np.full(len(rows), np.nan)
-        present = dict.fromkeys(name for fields in stocks.values() for name in fields)
-        values = {
-            name: np.concatenate(
-                [read[f[name]][0][rows] if name in f else absent for f in stocks.values()]
-            )
-            for name in present
-            if name in NUMERIC or name.startswith(FEATURE)
-        }
-        first = {"date": date} | next(iter(stocks.values()))
-        form = f"wide table of {plural(len(stocks), 'stock')}"
-        self.reader.describe(table, form, first, standardise(values), used)
-        stock = np.arange(len(stocks), dtype=np.int32).repeat(len(rows))
-        day, row = (np.tile(key[rows], len(stocks)) for key in (day, table.rows))
-        values = {name: column.astype(self.dtype) for name, column in values.items()}
-        return Part(table.name, [symbol.strip() for symbol in stocks], stock, day, row, values)
+        return read_wide(table, self.reader, self.dtype) or self._long(table)
 
     def _long(self, table: Table) -> Part:
         features = {name: at for at, name in enumerate(table.header) if name in self.declared}
@@ -164,8 +110,9 @@ class PriceReader:
             values[name] = _in_our_units(table, found, name, column)
         if "amount" in values and "close" in values and "volume" not in values:
             _find_volume(numbers, found, values)
-        units = standardise(values)
-        values |= row_flags(table, found)
+        tushare = {"ts_code", "vol", "amount"} <= set(table.header)
+        units = standardise(values, amount_unit=1000 if tushare else 1)
+        add_flags(table, found, values)
         values |= self._features(table, numbers, features, found, priced)
 
         symbols, stock = row_symbols(table, found, priced)
@@ -186,8 +133,9 @@ class PriceReader:
         rows: np.ndarray,
     ) -> dict[str, np.ndarray]:
         """The ``named`` features and those asked for by ``feature``, which join ``found``."""
-        taken = {*found.values(), *named.values()}
-        # A pattern passes over the fields, but any column can be asked for by its own name.
+        sizes = {found.get("market_value"), found.get("float_shares")}
+        taken = {*found.values(), *named.values()} - sizes
+        # A pattern passes over the bars, but any column can be asked for by its own name.
         columns = [(name, at, at not in taken) for at, name in enumerate(table.header)]
         columns += [
             (ours, found[ours], False) for ours in found.keys() & self.reader.options.columns
@@ -233,11 +181,7 @@ def _in_our_units(
 ) -> np.ndarray:
     """A column with the multiple and the sign convention of its header applied."""
     header = table.header[found[field]]
-    unit = (
-        header_unit(header) if field in ("volume", "amount", "float_shares", "market_value") else 1
-    )
-    if header == "amount" and {"ts_code", "vol"} <= set(table.header):
-        unit = 1000  # As tushare has it, which adjusted prices would not show.
+    unit = header_unit(header) if field in COUNTED else 1
     if plain(header) in ("prc", "bidlo", "askhi"):
         return abs(values)  # CRSP marks a midpoint of bid and ask with a minus.
     return (values.astype(float) * unit).round(4) if unit > 1 else values
@@ -254,17 +198,9 @@ def _find_volume(numbers: Numbers, found: dict[str, int], values: dict[str, np.n
                 return
 
 
-def _leading_date(table: Table) -> dict[str, int]:
-    """A wide table's date comes first or is called just that: elsewhere, DATA and T are tickers."""
-    keys = [plain(name) for name in table.header]
-    if "date" in keys:
-        return {"date": keys.index("date")}
-    return {"date": 0} if keys and known_as(keys[0], PRICES) == "date" else {}
-
-
 def _leading_field(found: dict[str, int]) -> str | None:
     """The field without which a row is empty."""
-    # A table of factors or limits alone joins the prices by date and symbol.
+    # A table of factors, limits or market values alone joins the prices by date and symbol.
     companion = not found.keys() & {"open", "high", "low", "volume"}
-    order = ("close", "adj_close", *("adj_factor", "limit_up") * companion)
+    order = ("close", "adj_close", *("adj_factor", "limit_up", "market_value") * companion)
     return next((name for name in order if name in found), None)

@@ -8,11 +8,10 @@ import pandas as pd
 
 from pyg_stock.data.bars import FEATURE
 from pyg_stock.data.limits import require_memory, require_within
+from pyg_stock.data.merging import Part
 from pyg_stock.data.quotes import standardise
 from pyg_stock.data.reading.date_text import NO_DATE, read_cell
-from pyg_stock.data.reading.merging import Part
-from pyg_stock.data.reading.names import PRICES, known_as, plain
-from pyg_stock.data.reading.prices import VOCABULARY
+from pyg_stock.data.reading.names import PRICES, VOCABULARY, known_as, plain
 from pyg_stock.data.reading.reader import Layout, Reader
 from pyg_stock.data.reading.typed import blaming
 from pyg_stock.errors import UserError

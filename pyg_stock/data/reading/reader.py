@@ -15,8 +15,8 @@ from pyg_stock.data.reading.headers import Request
 from pyg_stock.data.reading.names import plain, ranks
 from pyg_stock.data.reading.options import AmbiguousError, Options, fits
 from pyg_stock.data.reading.sources import File, tables
-from pyg_stock.data.reading.symbols import clean_text
 from pyg_stock.data.reading.table import NoTableError, Table
+from pyg_stock.data.symbols import clean_text
 from pyg_stock.errors import UserError, did_you_mean
 
 Result = TypeVar("Result")

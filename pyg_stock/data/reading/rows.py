@@ -5,13 +5,12 @@ import re
 import numpy as np
 
 from pyg_stock.data.findings import Example, Log
+from pyg_stock.data.reading.file_names import code_in_name, symbol_from_name
 from pyg_stock.data.reading.names import plain
 from pyg_stock.data.reading.reader import read_labels, refuse_blank_symbols
-from pyg_stock.data.reading.symbols import code_in_name, symbol_from_name
 from pyg_stock.data.reading.table import Table
 
 TRADING_FLAGS = ("suspended", "trade_status", "series")
-FLAGS = (*TRADING_FLAGS, "st", "security_type")
 EQUITY_SERIES = {"EQ", "BE", "BZ", "SM", "ST", "SZ", "Q"}
 """How India's exchanges mark ordinary shares among bonds, warrants and block deals."""
 _YES = r"1|TRUE|Y|YES|是|\*?ST"
@@ -46,15 +45,18 @@ def trading_rows(table: Table, found: dict[str, int], log: Log) -> np.ndarray:
     return trading
 
 
-def row_flags(table: Table, found: dict[str, int]) -> dict[str, np.ndarray]:
-    """1 or 0 for each row: whether it is under special treatment, and whether it is no stock."""
-    flags = {}
-    for field, name, pattern in (("st", "st", _YES), ("security_type", "non_stock", _NO_STOCK)):
+def add_flags(table: Table, found: dict[str, int], values: dict[str, np.ndarray]) -> None:
+    """Add what the table's flags say: special treatment, what is no stock, and delistings."""
+    for field, name in (("st", "st"), ("security_type", "non_stock"), ("delisted", "delisted")):
         if field in found:
             labels, codes = read_labels(table, found[field])
+            pattern = _NO_STOCK if name == "non_stock" else _YES
             marks = [bool(re.fullmatch(pattern, s.upper().removesuffix(".0"))) for s in labels]
-            flags[name] = np.array([*marks, np.nan], dtype=np.float32)[codes]
-    return flags
+            values[name] = np.array([*marks, np.nan], dtype=np.float32)[codes]
+    # CRSP's newer files give the delisting a row of its own, whose return is the delisting return.
+    if (delisted := values.pop("delisted", None)) is not None and "stated_return" in values:
+        values["delisting_return"] = np.where(delisted == 1, values["stated_return"], np.nan)
+        values["close"] = np.where(delisted == 1, np.nan, values.get("close", np.nan))
 
 
 def row_symbols(

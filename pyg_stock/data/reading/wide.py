@@ -5,16 +5,93 @@ import re
 import numpy as np
 
 from pyg_stock.data.bars import FEATURE
-from pyg_stock.data.reading.names import PRICES, known_as, plain
+from pyg_stock.data.merging import Part
+from pyg_stock.data.quotes import standardise
+from pyg_stock.data.reading.date_text import NO_DATE
+from pyg_stock.data.reading.names import NUMERIC, PRICES, known_as, plain
+from pyg_stock.data.reading.numbers import Numbers
 from pyg_stock.data.reading.options import Options
-from pyg_stock.data.reading.reader import is_unnamed
-from pyg_stock.data.reading.symbols import clean_text, symbol_key
+from pyg_stock.data.reading.reader import Reader, date_column, is_unnamed, missing_column
 from pyg_stock.data.reading.table import Table
+from pyg_stock.data.symbols import clean_text, symbol_key
+from pyg_stock.errors import UserError, plural
 
 # Other names of up to four letters, such as LOW, OPEN and AMT, are tickers as well.
 _NEVER_TICKERS = {"last", "kurs", "high", "code", "name", "isin"}
 _CUT = re.compile(r"[ _(|:]+(?:- +)?")
 _TICKER = re.compile(r"[\^A-Z0-9][A-Z0-9.&=:/_ -]*(?: Equity)?|[A-Za-z]{1,5}|[!-~]*[\d.][!-~]*")
+WIDE_HINT = " If each column is one stock's close, pass --column close=*."
+
+
+def read_wide(table: Table, reader: Reader, dtype: type) -> Part | None:
+    """The table's rows of bars, or None if it does not have its stocks side by side."""
+    columns = reader.options.columns
+    date = date_column(table, reader.named(table, ["date"]) or _leading_date(table))
+    if date is not None and not any(plain(n) in ("symbol", "ticker") for n in table.header):
+        if stacked := stacked_columns(table, reader.options):
+            reader.matched.update(columns.keys() & next(iter(stacked.values())).keys())
+            return _read(table, date, stacked, reader, dtype)
+        forced = columns.get("close") == "*"
+        if (forced or "close" not in columns) and (stocks := stock_columns(table, date, forced)):
+            reader.matched.add("close")
+            return _read(table, date, _fields(table, stocks, reader.options), reader, dtype)
+    return None
+
+
+def _leading_date(table: Table) -> dict[str, int]:
+    """A wide table's date comes first or is called just that: elsewhere, DATA and T are tickers."""
+    keys = [plain(name) for name in table.header]
+    if "date" in keys:
+        return {"date": keys.index("date")}
+    return {"date": 0} if keys and known_as(keys[0], PRICES) == "date" else {}
+
+
+def _fields(table: Table, stocks: dict[str, int], options: Options) -> dict[str, dict[str, int]]:
+    """Each stock's columns by field. A folder may hold close.csv, volume.csv and so on."""
+
+    def field(name: str) -> str | None:
+        known = known_as(name, PRICES) if len(name) > 2 else None
+        feature = options.feature_name(name, by_pattern=False)
+        return known if known in NUMERIC else feature and FEATURE + feature
+
+    own = field(table.path.name) or "close"
+    fields = {at: {own: at} for at in stocks.values()}
+    for at, (owner, figure) in other_figures(dict(enumerate(table.header))).items():
+        if at not in fields and owner in fields and (name := field(figure)):
+            fields[owner].setdefault(name, at)
+    return {symbol: fields[at] for symbol, at in stocks.items()}
+
+
+def _read(
+    table: Table, date: int, stocks: dict[str, dict[str, int]], reader: Reader, dtype: type
+) -> Part:
+    used = [position for fields in stocks.values() for position in fields.values()]
+    numbers = Numbers(table, used, reader.options.decimal)
+    read = {position: numbers.read(position) for position in used}
+    grid = np.array([values for values, _ in read.values()])
+    day = reader.days(table, date, ~np.isnan(grid).all(axis=0))
+    rows = np.flatnonzero(day != NO_DATE)
+    guessed = len(used) == len(stocks) and "close" not in reader.options.columns
+    if guessed and looks_like_bars(grid[:, rows]):
+        raise UserError(missing_column(table, "close") + WIDE_HINT)
+    for position, (_, unreadable) in read.items():
+        reader.accept(table, position, unreadable, day != NO_DATE)
+    absent = np.full(len(rows), np.nan)
+    present = dict.fromkeys(name for fields in stocks.values() for name in fields)
+    values = {
+        name: np.concatenate(
+            [read[f[name]][0][rows] if name in f else absent for f in stocks.values()]
+        )
+        for name in present
+        if name in NUMERIC or name.startswith(FEATURE)
+    }
+    first = {"date": date} | next(iter(stocks.values()))
+    form = f"wide table of {plural(len(stocks), 'stock')}"
+    reader.describe(table, form, first, standardise(values), used)
+    stock = np.arange(len(stocks), dtype=np.int32).repeat(len(rows))
+    day, row = (np.tile(key[rows], len(stocks)) for key in (day, table.rows))
+    values = {name: column.astype(dtype) for name, column in values.items()}
+    return Part(table.name, [symbol.strip() for symbol in stocks], stock, day, row, values)
 
 
 def stacked_columns(table: Table, options: Options) -> dict[str, dict[str, int]]:
@@ -97,7 +174,7 @@ def other_figures(names: dict[int, str]) -> dict[int, tuple[int, str]]:
     return {
         at: (owner, figure)
         for figure, columns in figures.items()
-        if 2 * len(columns) >= stocks or len(figure) > 4
+        if 2 * len(columns) >= stocks
         for at, owner in columns.items()
     }
 

@@ -81,7 +81,12 @@ def test_fields_over_tickers(by_ticker, form, tmp_path):
 def test_a_wide_file_for_each_field(write, tmp_path):
     write(CLOSE.to_csv(), "close.csv")
     write((CLOSE * 4).to_csv(), "volume.csv")
-    np.testing.assert_array_equal(assert_closes(tmp_path).volume, CLOSE * 4)
+    write((CLOSE * 8).to_csv(), "market_cap.csv")
+    write((CLOSE * 2).to_csv(), "pb.csv")
+    market = assert_closes(tmp_path, feature="pb")
+    np.testing.assert_array_equal(market.volume, CLOSE * 4)
+    np.testing.assert_array_equal(market.market_value, CLOSE.ffill() * 8)
+    np.testing.assert_array_equal(market.features["pb"], CLOSE * 2)
 
 
 def test_dataframes_with_keys_in_the_index():
