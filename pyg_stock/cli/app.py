@@ -12,6 +12,7 @@ import typer
 from pyg_stock import __version__
 from pyg_stock.cli import fitting, judging, using
 from pyg_stock.cli.backtest import backtest
+from pyg_stock.cli.compare import compare
 from pyg_stock.cli.inspecting import inspect
 from pyg_stock.cli.log import TimestampedLog
 from pyg_stock.cli.options import with_groups
@@ -32,7 +33,7 @@ def _program(
 
 
 for _command in (
-    *(fitting.demo, inspect, fitting.train, fitting.compare),
+    *(fitting.demo, inspect, fitting.train, compare),
     *(judging.evaluate, backtest, judging.export),
     *(using.predict, using.explain, using.audit),
 ):

@@ -1,4 +1,4 @@
-"""The commands that fit models: demo, train and compare."""
+"""The commands that fit models: demo and train."""
 
 import tomllib
 from dataclasses import asdict, dataclass
@@ -113,27 +113,6 @@ def train(
         say(f"\nThe model is ready. Score a day with: pyg-stock predict {out} DATA --out picks.csv")
     print_caveats(metrics.get("caveats", ()))
     views.wrote(out / "report.html", metrics["simulated"])
-
-
-def compare(
-    data: Data,
-    out: Annotated[Path, option("The folder for the fits and the leaderboard.", None, "DIR")],
-    models: Annotated[str, option("Names or package.module:Class; or all.", None, "a,b,c")],
-    training: Training,
-    seeds: Annotated[int | None, option("Fits of each model. Default: 3.", None, "N")] = None,
-    resume: Annotated[bool, option("Keep the fits in --out (default).")] = True,
-    overwrite: Overwrite = False,
-) -> None:
-    """Fit several models on the same days, stocks and budget, and rank them."""
-    keywords = training.keywords() | given(seeds=seeds)
-    board = pyg_stock.compare(
-        data.source(), out, models, resume=resume, overwrite=overwrite, **keywords
-    )
-    views.leaderboard(board)
-    best = board.reference and board.reference.evaluation
-    traded = board.reference and board.reference.backtest
-    print_caveats([*(best.metrics["caveats"] if best else ()), *(traded.notes if traded else ())])
-    views.wrote(out / "leaderboard.html", bool(best and best.metrics["simulated"]))
 
 
 def _read_config(path: Path | None) -> dict[str, Any]:
