@@ -1,0 +1,82 @@
+"""What a market's latest days are like, in a few figures that later data can be held against."""
+
+from typing import Self
+
+import numpy as np
+import pydantic
+
+from pyg_stock.data.caveats import has_own_factor
+from pyg_stock.data.market import Market, forward_fill
+from pyg_stock.data.memberships import Spans
+
+YEAR = 250
+LEVEL_DAYS = 20
+
+
+class Profile(pydantic.BaseModel):
+    """A run saves that of its training data.
+
+    Attributes:
+        cover: For each input, the share of the stocks that have it on nine days in ten.
+        adjusted: The share of the stocks whose adjustment factor changed within the last year.
+        levels: The typical stock's ``close`` and ``traded value``.
+    """
+
+    cover: dict[str, float]
+    adjusted: float
+    levels: dict[str, float]
+
+    @classmethod
+    def of(cls, market: Market) -> Self:
+        cover = {name: usual_share(shares) for name, shares in input_cover(market).items()}
+        return cls(cover=cover, adjusted=adjusted_share(market), levels=levels(market))
+
+
+def last_days(market: Market, days: int) -> Market:
+    return market.between(market.dates[-days:][0])
+
+
+def usual_share(shares: np.ndarray) -> float:
+    return round(float(np.quantile(shares, 0.1)), 4)
+
+
+def input_cover(market: Market) -> dict[str, np.ndarray]:
+    """For each input, the share of the stocks that have it on each day of the last year."""
+    factor, market = has_own_factor(market), last_days(market, YEAR)
+    columns = market.bars | market.features | market.exposures
+    present = {name: ~np.isnan(values) for name, values in columns.items()}
+    present |= {name: ~np.isnan(values)[:, None] for name, values in market.market_features.items()}
+    if not factor:
+        present.pop("adj_factor", None)
+    if market.st is not None:
+        present["ST flag"] = market.st
+    if market.industries:
+        present["industry"] = _linked(market.industries, market)
+    present |= {f"link in {name}": _linked(each, market) for name, each in market.relations.items()}
+    stocks = np.maximum(market.mask.sum(axis=1), 1)
+    return {name: (has & market.mask).sum(axis=1) / stocks for name, has in present.items()}
+
+
+def adjusted_share(market: Market) -> float:
+    """The share of the last day's stocks whose adjustment factor changed within a year."""
+    if market.adj_factor is None:
+        return 0.0
+    factor = forward_fill(market.adj_factor[-YEAR:])[:, market.mask[-1]]
+    changed = (abs(np.diff(factor, axis=0)) > 0).any(axis=0)
+    return round(float(changed.sum() / max(len(changed), 1)), 4)
+
+
+def levels(market: Market) -> dict[str, float]:
+    """The median close and traded value of the last days."""
+    market = last_days(market, LEVEL_DAYS)
+    both = {"close": market.close, "traded value": market.traded_value}
+    known = {name: values[values > 0] for name, values in both.items() if values is not None}
+    return {name: float(np.median(values)) for name, values in known.items() if len(values)}
+
+
+def _linked(links: Spans, market: Market) -> np.ndarray:
+    """``[days, stocks]``: who has a link."""
+    steps = np.zeros((market.shape[0] + 1, market.shape[1]), dtype=np.int32)
+    for rows, step in zip(links.rows(market.dates), (1, -1), strict=True):
+        np.add.at(steps, (rows, links.stock), step)
+    return steps.cumsum(axis=0, out=steps)[:-1] > 0
