@@ -55,3 +55,8 @@ def test_custom_model(tmp_path):
     assert "No look-ahead found: True" in example("custom_model.py", cwd=tmp_path)
     board = pd.read_csv(tmp_path / "runs/custom-model/board/leaderboard.csv", index_col="model")
     assert board.loc["custom_model:PeerRelative", "ic_1"] > 0
+
+
+def test_pyg_layers(tmp_path):
+    assert "No look-ahead found: True" in example("pyg_layers.py", cwd=tmp_path)
+    assert len((EXAMPLES / "pyg_layers.py").read_text("utf-8").splitlines()) < 60

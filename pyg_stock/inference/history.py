@@ -1,9 +1,18 @@
 """The learning curve of one fit, which is saved with its weights."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
+
+
+class EpochFigures(TypedDict):
+    """One epoch. ``seconds`` count from the fit's start, and only ``train`` has a ``valid_ic``."""
+
+    phase: str
+    seconds: float
+    loss: float
+    valid_ic: float | None
 
 
 @dataclass
@@ -11,11 +20,10 @@ class FitHistory:
     """How a fit has gone so far, in plain values.
 
     Attributes:
-        epochs: For each, its ``phase``, ``seconds`` since the start, ``loss`` and ``valid_ic``.
         out_of_time: Whether the time budget ended the search for the best epoch.
     """
 
-    epochs: list[dict[str, Any]] = field(default_factory=list)
+    epochs: list[EpochFigures] = field(default_factory=list)
     seconds: float = 0.0
     steps: int = 0
     step_seconds: float = 0.0

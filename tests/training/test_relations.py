@@ -147,7 +147,6 @@ def test_a_signal_in_a_relation_is_found_with_it_and_not_without(model, kind):
         evaluate_scores(run.scores, market, lag=0, detailed=False).metrics["horizons"][1]
         for run in runs
     )
-    print("IC", model, kind, with_it["ic"], without["ic"], without["ic_error"])
     assert with_it["ic"] > 6 * with_it["ic_error"]
     assert abs(without["ic"]) < 3 * without["ic_error"]
     shares = explain_run(runs[0], market).tables["part_shares"].set_index("part")

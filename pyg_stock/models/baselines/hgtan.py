@@ -98,10 +98,7 @@ class HGTAN(Baseline):
         weight = self.across_funds(summary, funds.edge, funds.stock, len(nodes))
         by_fund = funds.merge(weight * F.elu(held), "sum")
 
-        both = torch.cat([by_industry, by_fund])
-        rows = torch.arange(len(both), device=z.device)
-        weight = self.across_graphs(both, rows, rows[: len(z)].repeat(2), len(z))
-        return self.head((weight * both).unflatten(0, (2, len(z))).sum(dim=0))
+        return self.head(self.across_graphs.blend(torch.stack([by_industry, by_fund])))
 
 
 class InsideHyperedge(nn.Module):
@@ -134,3 +131,9 @@ class Mix(nn.Module):
         logits = self.attention(x).flip(1).index_select(0, item)
         received = attention_received(logits, stock, num_stocks)
         return softmax(received, stock, num_nodes=num_stocks)[:, None]
+
+    def blend(self, items: Tensor) -> Tensor:
+        """The weighted sum of ``[K, M, C]``, where each of M stocks has K items."""
+        u, v = self.attention(items).chunk(2, dim=-1)
+        received = F.leaky_relu(u[:, None] + v).softmax(dim=0).sum(dim=1)
+        return (received.softmax(dim=0) * items).sum(dim=0)

@@ -44,6 +44,7 @@ def test_hgtan_mixes_a_stocks_funds_and_gives_a_single_one_all_the_weight():
     expected = F.leaky_relu(u[:, None] + v).softmax(dim=0).sum(dim=1).softmax(dim=0)
     assert weight[1] == 1
     assert_close(weight[[0, 2, 3]], expected)
+    assert_close(mix.blend(funds[[2, 0, 1], None])[0], expected @ funds[[2, 0, 1]])
 
 
 def test_hgtan_reads_a_correlated_stock_of_another_industry():
