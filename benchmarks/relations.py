@@ -24,7 +24,7 @@ args = parser.parse_args()
 
 budget: dict[str, Any] = {"members": 1, "epochs": 3, "refit_epochs": 0}
 if args.data:
-    # From the A-shares' first snapshot of concepts, and before the years that results are judged on.
+    # From the A-shares' first snapshot of concepts, up to the years that results are judged on.
     market = read_market(args.data).between("2016-01-01", "2019-12-31")
     budget |= {"train": "2017:2018-08", "valid": "2018-09:2018", "test": "2019:2019"}
 else:

@@ -88,7 +88,7 @@ class Settings(pydantic.BaseModel):
     industries: Literal["given", "shuffled"] = "given"
     """``shuffled`` deals the memberships to random stocks, as a control."""
     relations: Literal["auto"] | tuple[str, ...] = "auto"
-    """Names, or ``none``. ``auto`` takes those that hold on half of the training days or more."""
+    """Names, or ``none``. ``auto`` takes those that hold on 75% of the training days or more."""
 
     seed: NonNegativeInt = 0
     """Seeds the weights and the order of training."""

@@ -62,10 +62,8 @@ class Contract:
 
     @classmethod
     def of(cls, model: nn.Module) -> Self:
-        return cls(*(getattr(model, part.name, part.default) for part in _PARTS))
-
-
-_PARTS = fields(Contract)
+        names = [part.name for part in fields(cls)]
+        return cls(**{name: getattr(model, name) for name in names if hasattr(model, name)})
 
 
 def recipe_of(model: type[nn.Module], name: str) -> dict[str, Any]:

@@ -120,7 +120,8 @@ class MSTNN(nn.Module):
         days = data.num_days + len(self.than) * self.reach
         x = data["stock"].x
         x = self.mixer(x[-days:] if self.cnn is None else self.cnn(x, last=days))
-        joined, details = x[-data.num_days :], {}
+        joined = x[-data.num_days :]
+        details: dict[str, Tensor] = {}
         if self.than:
             peers, details = self._attend(self.than, x, data, None, return_attention)
             joined = torch.cat([joined, peers], dim=-1)

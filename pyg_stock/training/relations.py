@@ -8,7 +8,7 @@ from pyg_stock.inference.settings import Settings
 from pyg_stock.models import MODELS, model_class
 from pyg_stock.models.contract import asks_for
 
-LEAST_SHARE = 0.5
+LEAST_SHARE = 0.75
 """Of the training days. A relation that begins later costs time, and gives little to learn from."""
 
 

@@ -62,7 +62,7 @@ def test_a_relation_that_begins_late_is_used_only_when_named():
     assert chosen(late, relations="late") == ("late",)
 
 
-@both_models
+@pytest.mark.parametrize("model", ["factorgcl", pytest.param("mstnn", marks=pytest.mark.slow)])
 def test_a_relation_that_training_never_met_changes_no_score(model):
     late = replace(MARKET, relations={"late": from_day(MARKET.relations["themes"], 350)})
     with pytest.warns(DataWarning, match="holds on no training day"):
