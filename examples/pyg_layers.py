@@ -7,6 +7,7 @@ Run this file, or use the commands from the folder that holds it:
 """
 
 import argparse
+import warnings
 from collections.abc import Sequence
 
 from torch import Tensor, nn
@@ -53,4 +54,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    warnings.formatwarning = lambda message, *_: f"Warning: {message}\n"
     main()
