@@ -1,5 +1,7 @@
 """What a relation adds: a model with it and without, on a planted signal or on a real market.
 
+Without --data the market is simulated.
+
     python benchmarks/relations.py --model mstnn
     python benchmarks/relations.py --data $PYG_STOCK_DATA/ashare
 """
