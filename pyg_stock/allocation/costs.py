@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from pyg_stock.data.market import Market
+from pyg_stock.data.rolling import Rolling
 
 IMPACT = 0.5
 """The usual strength of the square-root law, for the mean price paid over a day."""
@@ -58,12 +58,14 @@ class Liquidity:
     An order is sized and charged by the row of its signal day.
 
     Attributes:
-        volume: The money traded in a mean day of the last 20 on which the stock could trade.
-            Infinite where the market has no volumes, so that nothing is capped.
-        thinness: The daily volatility of the last 60 days over the root of ``volume``.
+        volume: The mean of the money traded on those of the last 20 days that had trades.
+            Infinite where none is known, so that nothing is capped or charged.
+        volatility: Of the daily returns of the last 60 days.
+        thinness: ``volatility`` over the root of ``volume``.
     """
 
     volume: np.ndarray
+    volatility: np.ndarray
     thinness: np.ndarray
 
     @classmethod
@@ -72,8 +74,11 @@ class Liquidity:
         start, stop, _ = rows.indices(market.shape[0])
         first = max(start - LOOK_BACK + 1, 0)
         days = market.between(market.dates[first], market.dates[stop - 1])
-        volume = _usual_volume(days)[start - first :]
-        return cls(volume, _volatility(days)[start - first :] / np.sqrt(volume))
+        volume, volatility = (
+            _usual_volume(days)[start - first :],
+            _volatility(days)[start - first :],
+        )
+        return cls(volume, volatility, volatility / np.sqrt(volume))
 
 
 def _volatility(market: Market) -> np.ndarray:
@@ -85,23 +90,16 @@ def _volatility(market: Market) -> np.ndarray:
 
 
 def _usual_volume(market: Market) -> np.ndarray:
-    if market.traded_value is None:
+    if (money := market.traded_value) is None:
         return np.full(market.shape, np.inf, dtype=np.float32)
-    money = np.where(market.traded & (market.traded_value > 0), market.traded_value, np.nan)
-    volume, count = _trailing_mean(money, VOLUME_DAYS)
-    for day, known in zip(volume, count > 0, strict=True):
-        # Back from a long suspension, or without volumes of its own: take it for a thin stock.
-        day[~known] = np.quantile(day[known], 0.1) if known.any() else np.inf
-    return volume
+    volume, count = _trailing_mean(
+        np.where(market.traded & (money > 0), money, np.nan), VOLUME_DAYS
+    )
+    return np.where(count > 0, volume, np.float32(np.inf))
 
 
 def _trailing_mean(values: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the count of what is not NaN in each day's window."""
     known = ~np.isnan(values)
-
-    def total(terms: np.ndarray) -> np.ndarray:
-        padded = np.pad(terms.astype(np.float32), ((window - 1, 0), (0, 0)))
-        return sliding_window_view(padded, window, axis=0).sum(axis=-1)
-
-    count = total(known)
-    return total(np.where(known, values, 0)) / np.maximum(count, 1), count
+    count = Rolling(known.astype(np.uint8))(window)
+    return Rolling(np.where(known, values, 0))(window) / np.maximum(count, 1), count

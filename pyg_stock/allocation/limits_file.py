@@ -1,0 +1,102 @@
+"""Limits as users state them: in a TOML file, in options, and in tables of listed stocks."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias, get_args
+
+import pandas as pd
+from pydantic import ValidationError
+
+from pyg_stock.allocation.limits import LISTS, Book, Hardened, Limits, StockList
+from pyg_stock.data import read_table
+from pyg_stock.data.reading.forms import ST, Form
+from pyg_stock.errors import UserError, did_you_mean
+
+Config: TypeAlias = str | Path | Mapping[str, Any] | Limits | None
+_LISTED = Form("listed stocks", ST.labels, ST.dates, needs=("symbol",), lists=ST.lists)
+
+
+def read_limits(config: Config = None, **options: Any) -> Limits:
+    """The limits of a TOML file or a mapping, with the ``options`` in place of its own.
+
+    The lists and ``hard`` add up instead. A list may be given as a table, or the path of one, with
+    a ``symbol`` and optionally a ``start`` and an ``end``.
+    """
+    if isinstance(config, str | Path):
+        path = Path(config).expanduser()
+        stated = _checked(_read_toml(path), f"In {path}: ", path.parent)
+    else:
+        stated = config if isinstance(config, Limits) else _checked(config or {})
+    given = _checked({name: value for name, value in options.items() if value is not None})
+    changes = {name: getattr(given, name) for name in given.model_fields_set}
+    changes |= {name: getattr(stated, name) + getattr(given, name) for name in (*LISTS, "hard")}
+    limits = stated.model_copy(update=changes)
+    if limits.book == "longshort" and (limits.cash_buffer or limits.min_members):
+        raise UserError("cash_buffer and min_members apply to long books. Leave them out.")
+    if limits.gross < 1 and limits.book != "longshort":
+        raise UserError("A long book's gross is at least 1. To hold cash, set cash_buffer instead.")
+    return limits
+
+
+def _checked(values: Mapping[str, Any], where: str = "", folder: Path = Path()) -> Limits:
+    tables = {
+        name: _read_list(
+            each if isinstance(each, pd.DataFrame) else folder / Path(each).expanduser()
+        )
+        for name, each in values.items()
+        if name in LISTS and isinstance(each, str | Path | pd.DataFrame)
+    }
+    try:
+        return Limits.model_validate({**values, **tables})
+    except ValidationError as error:
+        raise UserError(where + _explain(error.errors()[0])) from None
+
+
+def _read_list(source: Path | pd.DataFrame) -> list[dict[str, Any]]:
+    table = read_table(source, _LISTED, unique=False)
+    spans = table.reindex(columns=["start", "end"])
+    if "start" not in table and "date" in table:
+        spans["start"] = table["date"]
+    return [
+        {"symbols": symbols.tolist()}
+        | {side: day.date() for side, day in zip(spans, span, strict=True) if pd.notna(day)}
+        for span, symbols in table["symbol"].groupby([spans["start"], spans["end"]], dropna=False)
+    ]
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"Cannot read the limits in {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(
+            f"{path} is not valid TOML: {error}. Write a limit as max_weight = 0.05, and put text "
+            "and symbols in quotes."
+        ) from None
+
+
+def _explain(error: Mapping[str, Any]) -> str:
+    """One of pydantic's errors as a sentence or two."""
+    path = [part for part in error["loc"] if isinstance(part, str)]
+    name, value, kind = ".".join(path), error["input"], error["type"]
+    if len(path) > 1 and path[-1] in Limits.model_fields:
+        return f"{path[-1]} stands under [{path[0]}]. Move it above the first heading in brackets."
+    if kind == "extra_forbidden":
+        known = StockList.model_fields if len(path) > 1 else Limits.model_fields
+        return f"There is no limit or key {name}. {did_you_mean(path[-1], known)}"
+    if kind == "missing" and path[-1] == "symbols":
+        return f'A list of {path[0]} has no symbols. Add symbols = ["..."].'
+    if kind == "literal_error":
+        choices = get_args(Book if name == "book" else Hardened)
+        return f"{name} cannot be {value!r}. {did_you_mean(str(value), choices)}"
+    rule = error["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+    rule = rule.replace("valid tuple", "list in square brackets")
+    if kind.startswith("less_than") and name != "gross":
+        rule += ". Shares are fractions: write 5% as 0.05"
+    elif kind == "string_type":
+        rule += ". Put it in quotes"
+    return f"{name} cannot be {value!r}: {rule}."
