@@ -1,0 +1,165 @@
+"""From a table of scores to a finished portfolio."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from pyg_stock.allocation.breaches import Breach
+from pyg_stock.allocation.limits import Limits
+from pyg_stock.allocation.outlook import Outlook
+from pyg_stock.allocation.read_ahead import ReadAhead
+from pyg_stock.allocation.risk_day import RiskForecast
+from pyg_stock.data import Market
+from pyg_stock.errors import plural
+from pyg_stock.evaluation.backtest import BacktestSettings, History, Holdings, Simulator
+from pyg_stock.evaluation.portfolio.attribution import Attributor, summarise
+from pyg_stock.evaluation.portfolio.planner import Planner
+from pyg_stock.evaluation.portfolio.result import Portfolio, PortfolioMetrics
+from pyg_stock.evaluation.portfolio.signals import signal_notes, signal_rows
+from pyg_stock.evaluation.scores import ScorePanel
+
+SHUFFLES = 3
+CAPACITY = (10, 100)
+"""The multiples of the capital at which the portfolio is optimised and traded again."""
+
+
+def run_portfolio(
+    scores: pd.DataFrame | ScorePanel,
+    market: Market,
+    risk: RiskForecast,
+    settings: BacktestSettings,
+    limits: Limits | None = None,
+    *,
+    pool: str | None = None,
+    start: Any = None,
+    shuffles: int = SHUFFLES,
+    capacity: Sequence[float] = CAPACITY,
+    notes: Sequence[str] = (),
+) -> Portfolio:
+    """Optimise after each scored day's close, from what was really filled, and trade the targets.
+
+    Args:
+        settings: The score, the universe, the fills, the costs and the capital.
+        pool: The index whose members may be bought, or ``"all"``; by default the universe.
+        start: The first signal day. Earlier scores only calibrate the expected returns.
+        shuffles: How many portfolios of shuffled scores to trade beside it.
+        capacity: The multiples of the capital to trade beside it.
+        notes: Further doubts, for the report.
+    """
+    limits = limits or Limits()
+    panel = scores if isinstance(scores, ScorePanel) else ScorePanel.from_table(scores, market)
+    signals = signal_rows(panel, market, settings, pool, start)
+    capitals = settings.capital * np.array([1, *capacity], dtype=float)
+    rows = range(signals.start, signals.stop + max(settings.lag - 1, 0))
+    # On matrices this small, the threads of BLAS only wait for each other.
+    with threadpool_limits(1, "blas"), ReadAhead(risk, rows) as forecasts:
+        planner = Planner(panel, market, forecasts, signals, settings, limits, pool)
+        settings = replace(settings, score=planner.score, participation=limits.participation)
+        simulator = Simulator(planner.market, signals, settings, planner.benchmark)
+        shuffled = [planner.shuffled(settings.seed + draw) for draw in range(shuffles)]
+        accounts = _Accounts(planner, simulator, [planner.outlook] * len(capitals) + shuffled)
+        attributor = Attributor(planner, len(simulator.dates))
+        cash = np.r_[capitals, [settings.capital] * shuffles]
+        history = simulator.run(accounts, cash, attributor.watch)
+    breaches = pd.DataFrame(accounts.breaches, columns=["date", *Breach._fields])
+    # Only this second pass, of the first account's targets alone, keeps its trades.
+    result = simulator.backtest(
+        lambda row, _: accounts.targets[row - signals.start],
+        _last(history, shuffles) if shuffles else None,
+        [*notes, *signal_notes(panel, planner), *_breach_notes(breaches, len(accounts.targets))],
+        panel.in_sample,
+        warned=panel.notes,
+    )
+    attribution = attributor.finish(result)
+
+    parts = summarise(attribution, planner.mandate.periods)
+    forecast, realised = parts["active"]["forecast_risk"], parts["active"]["realised_risk"]
+    sizes = simulator.figures(history)[["ar", "ir", "turnover"]][: len(capitals)]
+    sizes["annual_cost"] = history.cost.mean(axis=0)[: len(capitals)] * planner.mandate.periods
+    metrics: PortfolioMetrics = {
+        **result.metrics,
+        "attribution": parts,
+        "tracking_error": {
+            "target": limits.risk_target,
+            "forecast": forecast,
+            "realised": realised,
+            "ratio": realised / forecast if forecast else None,
+        },
+        "capacity": sizes.assign(capital=capitals).to_dict("records"),
+        "breaches": breaches.groupby("limit")["date"].nunique().to_dict(),
+        "limits": limits.model_dump(mode="json"),
+        "pool": pool or settings.universe,
+    }
+    excess = history.returns[:, len(capitals) :] - simulator.benchmark_returns[:, None]
+    day, stock = np.nonzero(accounts.targets)
+    dates = market.dates[signals]
+    weights = {"date": dates[day], "symbol": planner.market.symbols[stock]}
+    return Portfolio(
+        **{field.name: getattr(result, field.name) for field in fields(result)}
+        | {"metrics": metrics},
+        limits=limits,
+        symbols=planner.market.symbols,
+        weights=pd.DataFrame(weights | {"weight": accounts.targets[day, stock]}),
+        attribution=attribution.returns,
+        risk=attribution.risk,
+        factors=attribution.factors,
+        breaches=breaches,
+        calibration=_calibration(planner, dates),
+        shuffled=pd.DataFrame(excess, simulator.dates.rename("date")).reset_index(),
+    )
+
+
+class _Accounts:
+    """The policy of several accounts, which share each day's terms. The first is recorded."""
+
+    def __init__(self, planner: Planner, simulator: Simulator, views: list[Outlook]) -> None:
+        self.planner, self.exchange, self.views = planner, simulator.exchange, views
+        days = planner.signals.stop - planner.signals.start
+        self.targets = np.zeros((days, len(planner.stocks)))
+        self.breaches: list[tuple[Any, ...]] = []
+
+    def __call__(self, row: int, holdings: Holdings) -> np.ndarray:
+        planner, day = self.planner, row - self.planner.signals.start
+        opening, quotes = planner.open(row, holdings.shares.any(axis=0)), self.exchange.quotes(day)
+        decisions = [
+            planner.decide(opening, Holdings(shares, holdings.price, cash), quotes, view)
+            for shares, cash, view in zip(
+                holdings.shares, np.asarray(holdings.cash), self.views, strict=True
+            )
+        ]
+        self.targets[day] = decisions[0].weights
+        self.breaches += [(planner.market.dates[row], *each) for each in decisions[0].breaches()]
+        return np.array([decision.weights for decision in decisions])
+
+
+def _last(history: History, count: int) -> History:
+    return History(*(getattr(history, field.name)[..., -count:] for field in fields(history)))
+
+
+def _breach_notes(breaches: pd.DataFrame, days: int) -> Iterator[str]:
+    if len(breaches):
+        counts = breaches.groupby("limit")["date"].nunique().sort_values(ascending=False)
+        missed = ", ".join(f"{name} on {count:,}" for name, count in counts.items())
+        yield (
+            f"Of {plural(days, 'day')}, the targets could not meet {missed}. They are the nearest "
+            "that trading allowed, and breaches.csv lists each breach."
+        )
+
+
+def _calibration(planner: Planner, dates: pd.DatetimeIndex) -> pd.DataFrame:
+    view, rates = planner.outlook, planner.settings.costs
+    days = np.arange(len(view.z) - len(dates), len(view.z))
+    fee = np.atleast_1d(rates.rate(False) + rates.rate(True)) / 2
+    return pd.DataFrame(
+        {
+            "date": dates,
+            "slope_below": view.slopes[days, 0],
+            "slope_above": view.slopes[days, 1],
+            "persistence": view.persistence[days],
+            "cost_multiple": [view.cost_share(day, fee)[0] * view.lasting(day) for day in days],
+        }
+    )

@@ -1,0 +1,68 @@
+"""The days on which a portfolio trades, and what a reader should know of their scores."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyg_stock.allocation.outlook import HORIZON
+from pyg_stock.data import Market
+from pyg_stock.errors import UserError, plural
+from pyg_stock.evaluation.backtest import BacktestSettings
+from pyg_stock.evaluation.backtest.testbed import tradable_signals
+from pyg_stock.evaluation.portfolio.planner import STALE_DAYS, Planner, pool_members
+from pyg_stock.evaluation.scores import ScorePanel
+
+
+def signal_rows(
+    panel: ScorePanel, market: Market, settings: BacktestSettings, pool: str | None, start: Any
+) -> slice:
+    """The market's rows from the first to the last day with a score in the pool."""
+    name, pool = panel.column(settings.score, HORIZON), pool or settings.universe
+    members = pool_members(market, pool)[panel.rows] & market.traded[panel.rows]
+    days = panel.rows.start + np.flatnonzero((members & ~np.isnan(panel.values[name])).any(axis=1))
+    if not len(days):
+        within = f" and is in {pool}" if pool else ""
+        raise UserError(
+            f"No stock has a {name!r} on a day on which it trades{within}. Check that the scores "
+            "belong to these prices and this universe."
+        )
+    first = int(days[0]) if start is None else max(int(days[0]), _row_from(market, start))
+    if first > days[-1]:
+        raise UserError(
+            f"--start {start} is after the last score, of {market.dates[days[-1]]:%Y-%m-%d}. "
+            "Start earlier."
+        )
+    return tradable_signals(market, slice(first, int(days[-1]) + 1), settings.lag)
+
+
+def signal_notes(panel: ScorePanel, planner: Planner) -> Iterator[str]:
+    yield from planner.mandate.notes
+    signals, view = planner.signals, planner.outlook
+    count = signals.stop - signals.start
+    days = plural(count, "day")
+    values = panel.values[planner.score][signals.start - panel.rows.start :][:count]
+    if stale := int(np.isnan(values).all(axis=1).sum()):
+        yield (
+            f"On {stale:,} of {days} there are no new scores, so the latest ones serve, for up to "
+            f"{STALE_DAYS} days."
+        )
+    pool = planner.pool[-count:]
+    if (share := (pool & ~np.isnan(view.z[-count:])).sum() / pool.sum()) < 0.9:
+        yield (
+            f"Only {share:.0%} of the stocks that may be bought have scores. The others are held "
+            "at most at their weight in the benchmark."
+        )
+    if idle := int((~view.slopes[-count:].any(axis=1)).sum()):
+        yield (
+            f"On {idle:,} of {days} the scores had so far predicted nothing, or the reverse, so "
+            "the portfolio ignored them. A higher score must mean a higher expected return."
+        )
+
+
+def _row_from(market: Market, start: Any) -> int:
+    try:
+        return market.rows(pd.Timestamp(str(start)).tz_localize(None)).start
+    except (ValueError, TypeError):
+        raise UserError(f"--start {start} is not a date. Write it as 2021-06-30.") from None
