@@ -28,8 +28,16 @@ from pyg_stock.evaluation.backtest import BacktestSettings, run_backtest
 
 # Without lots: Qlib adds a tenth of a share before rounding down, and now and then gains a lot.
 DROPOUT = BacktestSettings(
-    strategy="dropout", top=50, drop=5, price="close", cost=0.002, min_fee=5, reserve=0.05
+    strategy="dropout",
+    top=50,
+    drop=5,
+    price="close",
+    cost=0.002,
+    min_fee=5,
+    reserve=0.05,
+    buy_st=True,
 )
+WEIGHTS = BacktestSettings(strategy="weights", lot=100, impact=0.5, participation=0.1)
 LOOKBACK = 20
 
 
@@ -169,11 +177,15 @@ def main() -> None:
     scores = reversal(market)
     bare = seconds(lambda: run_backtest(scores, market, diagnostics=False))
     full = seconds(lambda: run_backtest(scores, market))
+    best = scores.sort_values("score").groupby("date").tail(300)
+    weights = best[["date", "symbol"]].assign(weight=1 / 300)
+    table = seconds(lambda: run_backtest(weights, market, WEIGHTS, diagnostics=False))
     rows = [
         ("Qlib, dropout", f"{theirs.trading_seconds:.2f}", "1.0x"),
         ("pyg_stock, dropout", f"{dropout:.2f}", f"{theirs.trading_seconds / dropout:.1f}x"),
         ("pyg_stock, tranches", f"{bare:.2f}", ""),
         ("pyg_stock, tranches with random portfolios and sweeps", f"{full:.2f}", ""),
+        ("pyg_stock, 300 weights a day, with lots and impact", f"{table:.2f}", ""),
     ]
     print(f"{market.shape[1]:,} stocks, {len(ours.daily)} days. {hardware()}\n")
     print(markdown_table(["Backtest", "Seconds", "Speed"], rows))

@@ -48,7 +48,7 @@ class Benchmark:
         notes = [] if snapshots is None else _drift(snapshots, market, rows, weights)
         weights *= market.is_stock
         name = str(universe)
-        lacking = ~weights.any(axis=1)
+        lacking = weights.sum(axis=1) == 0
         if lacking.any():
             sizes = _sizes(market, universe, rows)
             np.copyto(weights, sizes, where=lacking[:, None])

@@ -135,7 +135,7 @@ def _figures_table(backtest: Backtest) -> Table:
             ]
             for name, found in parts.items()
         ],
-        f"{metrics['convention']} A year has {metrics['days_per_year']} bars. RoMaD is the "
+        f"{metrics['convention']} A year counts {metrics['days_per_year']} days. RoMaD is the "
         "annual return over the maximum drawdown. The verdict quotes the mean, whose error is "
         "known, so it differs a little from the annual return here.",
         "full",

@@ -3,7 +3,7 @@
 from pyg_stock.evaluation.backtest.books import Books
 from pyg_stock.evaluation.backtest.controls import RandomPortfolios
 from pyg_stock.evaluation.backtest.exchange import Exchange
-from pyg_stock.evaluation.backtest.ledger import History
+from pyg_stock.evaluation.backtest.history import History
 from pyg_stock.evaluation.backtest.metrics import BacktestMetrics
 from pyg_stock.evaluation.backtest.orders import Holdings, OrderRules, Quotes, size_orders
 from pyg_stock.evaluation.backtest.result import FILES, Backtest

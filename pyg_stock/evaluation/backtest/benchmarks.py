@@ -73,7 +73,7 @@ def weighted_returns(
     gone, swing = exchange.write_offs, np.zeros((2, len(exchange.dates)))
     events = np.flatnonzero(gone.day > 0)
     changes = gone.swing(events) * overnight[gone.day[events] - 1, gone.stock[events]]
-    np.add.at(swing, (slice(None), gone.day[events]), changes)
+    np.add.at(swing.T, gone.day[events], changes.T)
     close = np.cumprod(1 + returns)
     fill = close * (1 + to_fill) / (1 + returns)
     held = _in_tranches(close, fill, exchange, signals, invested)

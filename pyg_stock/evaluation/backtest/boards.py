@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from pyg_stock.data.market import Market
-from pyg_stock.data.reading.symbols import symbol_key
+from pyg_stock.data.symbols import symbol_key
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from pyg_stock.evaluation.backtest.history import while_solvent
 from pyg_stock.evaluation.backtest.journal import Journal
 
 
@@ -39,8 +40,7 @@ class Books:
         settings, lag = exchange.settings, exchange.settings.lag
         days = np.arange(lag - 1, len(exchange.dates)).clip(min=0)
         positions = units * exchange.close[days]
-        before = (positions.sum(axis=1) + cash)[:-1, None]
-        before[~np.logical_and.accumulate(before > 0)] = np.inf
+        before = while_solvent(positions.sum(axis=1) + cash)[:-1, None]
         entries = entries[entries["day"] >= lag]
         cell = (entries["day"] - lag) * orders.shape[1] + entries["stock"]
 

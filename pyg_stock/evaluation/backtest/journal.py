@@ -57,7 +57,7 @@ class Journal:
 
     def close_day(self, day: int, stock: np.ndarray, units: np.ndarray, stuck: np.ndarray) -> None:
         """Note the positions at a close. ``stuck`` flags those that could not be sold."""
-        self.holdings.append(np.count_nonzero(np.bincount(stock[units != 0])))
+        self.holdings.append(int(np.count_nonzero(np.bincount(stock[units != 0]))))
         self.stuck.append(float(np.abs(units[stuck]) @ self.exchange.close[day, stock[stuck]]))
 
     def entries(self) -> pd.DataFrame:
@@ -97,8 +97,7 @@ class Journal:
                 "status": _first_true(statuses),
                 "reason": _first_true(reasons),
                 "shares": self.exchange.shares(filled, factor),
-                # Prices are stored as float32, so later digits would be noise.
-                "price": _significant(quoted),
+                "price": significant(quoted, 6),
                 "value": -sign * cash + 0.0,
                 "fee": fee + impact,
                 "tranche": book % self.tranches,
@@ -110,6 +109,8 @@ def _first_true(cases: dict[str, np.ndarray | bool]) -> pd.Index:
     return pd.Index(list(cases)).take(np.select(list(cases.values()), range(len(cases))))
 
 
-def _significant(prices: np.ndarray) -> np.ndarray:
-    scale = 10.0 ** (5 - np.floor(np.log10(prices, out=np.zeros_like(prices), where=prices > 0)))
-    return np.rint(prices * scale) / scale
+def significant(values: np.ndarray, digits: int) -> np.ndarray:
+    """``values`` rounded to so many digits, which sheds the noise of having been float32."""
+    size = np.log10(np.abs(values), out=np.zeros_like(values), where=np.abs(values) > 0)
+    scale = 10.0 ** (digits - 1 - np.floor(size))
+    return np.rint(values * scale) / scale

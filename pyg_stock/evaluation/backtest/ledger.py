@@ -1,32 +1,14 @@
 """Cash and positions of many portfolios at once. Every trade passes through here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from pyg_stock.allocation.costs import Costs
 from pyg_stock.evaluation.backtest.exchange import Exchange, Refusal
+from pyg_stock.evaluation.backtest.history import History
 from pyg_stock.evaluation.backtest.journal import Entries, Event, Journal
 from pyg_stock.evaluation.backtest.orders import affordable, sums_by, whole_lots
-
-
-@dataclass(frozen=True, eq=False)
-class History:
-    """``[days, portfolios]`` from the first fill on. Rates are over the previous close's value.
-
-    Attributes:
-        start: ``[portfolios]``, the value before the first day.
-        swing: ``[2, days, portfolios]``, what the returns gain if every write-off at an assumed
-            price pays nothing, and if it pays its last price.
-    """
-
-    returns: np.ndarray
-    turnover: np.ndarray
-    cost: np.ndarray
-    value: np.ndarray
-    cash: np.ndarray
-    start: np.ndarray
-    swing: np.ndarray
 
 
 class Ledger:
@@ -37,6 +19,7 @@ class Ledger:
 
     Args:
         one_sided: Whether no book is both long and short, which saves time.
+        recovery: By portfolio, what replaces the exchange's assumed payouts; NaN keeps them.
 
     Attributes:
         stock, units: ``[books, portfolios, slots]``. Units are negative where sold short. Without
@@ -56,6 +39,7 @@ class Ledger:
         stock: np.ndarray | None = None,
         journal: Journal | None = None,
         one_sided: bool = False,
+        recovery: np.ndarray | float = np.nan,
     ) -> None:
         self.exchange, self.settings, self.costs = exchange, exchange.settings, costs
         self._dense = stock is None
@@ -65,6 +49,7 @@ class Ledger:
         self.cash, self.journal = cash, journal
         self.day, self.price = 0, np.empty(0)
         self._one_sided, self._rates = one_sided, (costs.rate(True), costs.rate(False))
+        self._recovery = np.broadcast_to(recovery, cash.shape).ravel()
         self._flows = np.zeros((4, *cash.shape))
         self._traded, self._fees, self._swing = self._flows[0], self._flows[1], self._flows[2:]
         self._closes: list[np.ndarray] = []
@@ -100,13 +85,7 @@ class Ledger:
 
     def history(self) -> History:
         days = len(self.exchange.dates) - self.settings.lag
-        closes = np.stack(self._closes[-days - 1 :], axis=1)
-        (value, cash, *_), before = closes[:, 1:], closes[0, :-1].copy()
-        # A short book can lose more than all. The portfolio then ends, at a loss of 100%.
-        before[~np.logical_and.accumulate(before > 0)] = np.inf
-        returns = np.where(np.isinf(before), 0.0, np.maximum(value / before - 1, -1))
-        rates = closes[2:, 1:] / before
-        return History(returns, rates[0], rates[1], value, cash, closes[0, 0], rates[2:])
+        return History.from_closes(np.stack(self._closes[-days - 1 :], axis=1))
 
     def fill(
         self, slots: np.ndarray, size: np.ndarray, buys: bool, budget: np.ndarray | None = None
@@ -211,7 +190,8 @@ class Ledger:
         slots = self._holding(event_of >= 0)
         stock, held, book = self.stock.take(slots), self.units.take(slots), self._book(slots)
         event, last = event_of[stock], self.exchange.close[max(self.day - 1, 0), stock]
-        price, units = last * gone.payout[event], np.abs(held)
+        own = np.where(gone.assumed[event], self._recovery[book], np.nan)
+        price, units = last * np.where(np.isnan(own), gone.payout[event], own), np.abs(held)
         self.units.ravel()[slots] = 0.0
         order = stock, self.day, book, held < 0, Event.WRITE_OFF, Refusal.NONE, held, units
         self._receive(Entries(*order, units, price, held * price))

@@ -2,12 +2,13 @@
 
 from typing import Generic, TypedDict, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from pyg_stock.evaluation.backtest.benchmarks import BenchmarkReturns
 from pyg_stock.evaluation.backtest.controls import RandomPortfolios, RandomSummary
 from pyg_stock.evaluation.backtest.exchange import Exchange
-from pyg_stock.evaluation.backtest.ledger import History
+from pyg_stock.evaluation.backtest.history import History
 from pyg_stock.evaluation.backtest.performance import (
     ExcessFigures,
     PortfolioFigures,
@@ -62,6 +63,13 @@ class BacktestMetrics(TypedDict):
     caveats: list[str]
 
 
+def delisting_range(returns: np.ndarray, benchmark: BenchmarkReturns, year: int) -> DelistingRange:
+    """From the portfolio's returns in the two cases, ``[2, days]``."""
+    excess = returns - (benchmark.returns + benchmark.swing)
+    nothing, last_price = annual_return(excess.T, year).tolist()
+    return {"nothing": nothing, "last_price": last_price}
+
+
 def measure(
     history: History,
     trades: pd.DataFrame,
@@ -79,8 +87,7 @@ def measure(
     excess = net - benchmark.returns
     start, end = exchange.dates[[exchange.settings.lag, -1]].strftime("%Y-%m-%d")
     outcome = trades["reason"].where(trades["status"] == "refused", trades["status"])
-    swing = history.swing[..., 0] - benchmark.swing
-    nothing, last_price = annual_return((excess + swing).T, year).tolist()
+    span = delisting_range(net + history.swing[..., 0], benchmark, year)
     return {
         "start": start,
         "end": end,
@@ -96,9 +103,7 @@ def measure(
         "benchmark": portfolio_figures(benchmark.returns, year),
         "benchmark_name": benchmark.name,
         "equal_weight": portfolio_figures(equal_weight.returns, year),
-        "delisting_range": (
-            {"nothing": nothing, "last_price": last_price} if history.swing.any() else None
-        ),
+        "delisting_range": span if history.swing.any() else None,
         "random": random.summary() if random else None,
         "turnover": float(history.turnover[:, 0].mean()),
         "annual_cost": float(cost.mean() * year),

@@ -9,8 +9,8 @@ from pyg_stock.data.calendar import holes
 from pyg_stock.data.market import Market
 from pyg_stock.errors import plural
 from pyg_stock.evaluation.backtest.boards import board_of
+from pyg_stock.evaluation.backtest.history import History
 from pyg_stock.evaluation.backtest.journal import Journal
-from pyg_stock.evaluation.backtest.ledger import History
 from pyg_stock.evaluation.backtest.ranking import Ranking
 from pyg_stock.evaluation.backtest.settings import BacktestSettings
 from pyg_stock.evaluation.caveats import LAG_ZERO

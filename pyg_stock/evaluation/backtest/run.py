@@ -10,8 +10,8 @@ from pyg_stock.errors import UserError
 from pyg_stock.evaluation.backtest import notes
 from pyg_stock.evaluation.backtest.controls import RANDOM_PORTFOLIOS
 from pyg_stock.evaluation.backtest.exchange import buyable
+from pyg_stock.evaluation.backtest.history import History
 from pyg_stock.evaluation.backtest.journal import Journal
-from pyg_stock.evaluation.backtest.ledger import History
 from pyg_stock.evaluation.backtest.orders import Holdings
 from pyg_stock.evaluation.backtest.ranking import Ranking, RankingView, ShuffledView
 from pyg_stock.evaluation.backtest.result import Backtest
@@ -80,7 +80,13 @@ def run_backtest(
     )
     doubts = notes.on_signals(eligible, testbed.members, ranking, settings)
     result = testbed.result(history, journal, random, panel.notes, doubts, panel.in_sample)
-    return replace(result, sweeps=sweeps(testbed, ranking)) if diagnostics else result
+    if diagnostics:
+        tables, span = sweeps(testbed, ranking)
+        result.sweeps.update(tables)
+        # Trading again is exact where the estimate is not: when much of the capital vanishes.
+        if result.metrics["delisting_range"]:
+            result.metrics["delisting_range"] = span
+    return result
 
 
 def _eligible_scores(

@@ -12,8 +12,9 @@ from pyg_stock.data.market import Market
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.backtest.books import Books
 from pyg_stock.evaluation.backtest.exchange import Refusal
+from pyg_stock.evaluation.backtest.history import History
 from pyg_stock.evaluation.backtest.journal import Journal
-from pyg_stock.evaluation.backtest.ledger import History, Ledger
+from pyg_stock.evaluation.backtest.ledger import Ledger
 from pyg_stock.evaluation.backtest.orders import Holdings, OrderRules, size_orders
 from pyg_stock.evaluation.backtest.result import Backtest
 from pyg_stock.evaluation.backtest.settings import BacktestSettings
@@ -156,7 +157,7 @@ class Simulator(Testbed):
         price = exchange.quote[day].astype(np.float64)
         shares, cash = exchange.shares(ledger.units[0], exchange.factor[day]), ledger.cash[0].copy()
         for orders in pending:
-            shares = (shares + orders.shares) * (orders.side != 0)
+            shares = np.where((orders.side == 0) & (orders.shares != 0), 0, shares + orders.shares)
             cash -= orders.shares @ price
         holdings = Holdings(
             shares.reshape(np.shape(start.shares)),

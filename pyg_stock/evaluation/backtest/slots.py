@@ -6,8 +6,9 @@ import numpy as np
 
 from pyg_stock.allocation.costs import Costs
 from pyg_stock.evaluation.backtest.exchange import EMPTY, Exchange, Refusal
+from pyg_stock.evaluation.backtest.history import History
 from pyg_stock.evaluation.backtest.journal import Entries, Journal
-from pyg_stock.evaluation.backtest.ledger import History, Ledger
+from pyg_stock.evaluation.backtest.ledger import Ledger
 from pyg_stock.evaluation.backtest.orders import DUST, sums_by
 
 
@@ -41,10 +42,14 @@ class TopPolicy(Protocol):
 
 
 def trade(
-    exchange: Exchange, policy: TopPolicy, costs: Costs, journal: Journal | None = None
+    exchange: Exchange,
+    policy: TopPolicy,
+    costs: Costs,
+    journal: Journal | None = None,
+    recovery: np.ndarray | float = np.nan,
 ) -> History:
-    """Follow ``policy`` from the first fill to the exchange's last day."""
-    slots, lag = Slots(exchange, policy, costs, journal), exchange.settings.lag
+    """Follow ``policy`` from the first fill to the exchange's last day; see :class:`Ledger`."""
+    slots, lag = Slots(exchange, policy, costs, journal, recovery), exchange.settings.lag
     ledger = slots.ledger
     for day in range(lag, len(exchange.dates)):
         slots.vacate(ledger.open_day(day))
@@ -64,7 +69,12 @@ class Slots:
     """
 
     def __init__(
-        self, exchange: Exchange, policy: TopPolicy, costs: Costs, journal: Journal | None
+        self,
+        exchange: Exchange,
+        policy: TopPolicy,
+        costs: Costs,
+        journal: Journal | None,
+        recovery: np.ndarray | float,
     ) -> None:
         self.short, self.top = policy.short, policy.top
         shape = (len(self.short), len(self.top), int(self.top.max()))
@@ -72,7 +82,14 @@ class Slots:
         self.leaving = np.zeros(shape, dtype=bool)
         cash = np.full(shape[:2], exchange.settings.capital / shape[0])
         self.ledger = Ledger(
-            exchange, costs, np.zeros(shape), cash, self.stock, journal, one_sided=True
+            exchange,
+            costs,
+            np.zeros(shape),
+            cash,
+            self.stock,
+            journal,
+            one_sided=True,
+            recovery=recovery,
         )
         columns = len(exchange.symbols) + 1
         self._offset = np.arange(shape[1])[:, None] * columns - EMPTY

@@ -14,8 +14,8 @@ from pyg_stock.evaluation.backtest import benchmarks, notes, performance
 from pyg_stock.evaluation.backtest.benchmarks import BenchmarkReturns
 from pyg_stock.evaluation.backtest.controls import RandomPortfolios
 from pyg_stock.evaluation.backtest.exchange import Exchange, buyable
+from pyg_stock.evaluation.backtest.history import History
 from pyg_stock.evaluation.backtest.journal import Journal
-from pyg_stock.evaluation.backtest.ledger import History
 from pyg_stock.evaluation.backtest.metrics import measure
 from pyg_stock.evaluation.backtest.result import Backtest
 from pyg_stock.evaluation.backtest.settings import BacktestSettings
@@ -35,8 +35,6 @@ class Testbed:
         dates: The days from the first fill on.
         members: ``[signal days, stocks]``, who is in the equal weights.
     """
-
-    __test__ = False  # despite its name
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ from pyg_stock.allocation.benchmark import Benchmark
 from pyg_stock.data.market import Market
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.backtest.controls import RANDOM_PORTFOLIOS
+from pyg_stock.evaluation.backtest.journal import significant
 from pyg_stock.evaluation.backtest.orders import Holdings
 from pyg_stock.evaluation.backtest.ranking import Shuffle
 from pyg_stock.evaluation.backtest.result import Backtest
@@ -48,7 +49,8 @@ class WeightTable:
         return np.where(self._unfinished, target, np.nan) if self._unfinished.any() else None
 
     def _row(self, row: int, shape: tuple[int, ...]) -> np.ndarray:
-        weights = np.nan_to_num(self.weights[row].astype(np.float64))
+        # In float32, 0.7 is a little less, which would cost a round order its last lot.
+        weights = significant(np.nan_to_num(self.weights[row].astype(np.float64)), 7)
         if self.shuffle is None:
             return weights
         stocks, target = np.flatnonzero(weights), np.zeros(shape)
@@ -101,7 +103,7 @@ def trade_weights(
 
 
 def _checked_sums(weights: np.ndarray, dates: pd.DatetimeIndex) -> np.ndarray:
-    net, gross = (np.nansum(each, axis=1, dtype=np.float64) for each in (weights, np.abs(weights)))
+    net, gross = np.nansum([weights, np.abs(weights)], axis=2)
     for day in np.flatnonzero((net > MAX_NET) | (gross > MAX_GROSS))[:1]:
         what = (
             f"sum to {net[day]:.4g}"

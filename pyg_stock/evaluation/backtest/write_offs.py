@@ -16,7 +16,8 @@ class WriteOffs:
 
     Attributes:
         stock, day, resumes, payout: See :class:`~pyg_stock.data.delisting.Delistings`.
-        assumed: Whether the payout is a guess that nothing within the backtest corrects.
+        assumed: Whether the payout is a guess, because the data states none.
+        final: Whether it stands, because the stock does not trade again within the backtest.
     """
 
     stock: np.ndarray
@@ -24,6 +25,7 @@ class WriteOffs:
     resumes: np.ndarray
     payout: np.ndarray
     assumed: np.ndarray
+    final: np.ndarray
 
     @classmethod
     def find(cls, market: Market, rows: slice, settings: BacktestSettings) -> Self:
@@ -34,10 +36,11 @@ class WriteOffs:
         for_good = (gone.resumes == market.shape[0]) & (gone.last < last)
         day = np.where(for_good, np.minimum(gone.day, last), gone.day).clip(min=first)
         keep = day < np.minimum(gone.resumes, rows.stop)
-        assumed = (gone.kind != "stated") & (gone.resumes > last)
-        columns = gone.stock, day - rows.start, gone.resumes - rows.start, gone.payout, assumed
+        timing = gone.stock, day - rows.start, gone.resumes - rows.start
+        columns = *timing, gone.payout, gone.kind != "stated", gone.resumes > last
         return cls(*(column[keep] for column in columns))
 
     def swing(self, events: np.ndarray) -> np.ndarray:
         """``[2, events]``: how the payouts change if the assumed ones are nothing, and all."""
-        return (np.array([[0.0], [1.0]]) - self.payout[events]) * self.assumed[events]
+        open_ = self.assumed[events] & self.final[events]
+        return (np.array([[0.0], [1.0]]) - self.payout[events]) * open_

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from pyg_stock.data import read_market
 from pyg_stock.evaluation.backtest.boards import board_of
-from pyg_stock.evaluation.backtest.limits import at_limits
+from pyg_stock.evaluation.backtest.limits import at_limits, next_limits
 from tests.evaluation.backtest.paper import GAP, market_of, rough_market
 
 
@@ -73,6 +76,39 @@ def test_other_markets_and_early_years_have_no_limit(symbol, date):
 )
 def test_the_limit_is_the_last_close_rounded_half_up(prices, expected):
     assert marks(quoted({"SH600000": prices})) == expected
+
+
+def test_beijing_rounds_towards_the_last_close():
+    found = [
+        marks(quoted({"BJ830001": pair}, "2022-03-07"))
+        for pair in ([84.63, 110.01], [2.85, 3.7], [2.87, 2.01])
+    ]
+    assert found == [".+", ".+", ".-"]
+
+
+def test_limits_are_found_in_prices_that_were_adjusted_and_rounded_to_cents():
+    bars = (np.array([3.34, 3.67, 3.3, 3.6]) * 7.3).round(2)
+    assert marks(market_of({"SH600000": bars})) == ".+-."
+    # A close below the day's high cannot be at the limit.
+    assert marks(market_of({"SH600000": [10, 10.99]}, high=[[10, 11]], low=[[10, 10]])) == ".."
+
+
+def test_bare_codes_have_limits_only_where_they_are_known_to_be_chinese():
+    market = market_of({"000660": [10, 11.5]})
+    assert marks(market) == ".."
+    assert marks(replace(market, chinese=frozenset(["000660"]))) == ".+"
+
+
+def test_a_weeks_move_is_no_days_limit():
+    weekly = pd.date_range("2019-03-08", periods=3, freq="W-FRI")
+    assert marks(replace(quoted({"SH600000": [10, 11, 9]}), dates=weekly)) == "..."
+
+
+def test_st_flags_narrow_the_limit_and_set_tomorrows():
+    market = quoted({"SH600000": [10, 10.5, 11.03, 10.48], "SZ300001": [10] * 4, "AAPL": [10] * 4})
+    market = replace(market, st=np.array([[0, 1, 0, 1], [0] * 4, [0] * 4], dtype=bool).T)
+    assert marks(market) == ".+.-"
+    np.testing.assert_allclose(next_limits(market), [[11, 11, np.nan], [9.96, 9, np.nan]])
 
 
 def test_the_limit_starts_from_the_ex_rights_price():
