@@ -2,18 +2,22 @@
 
 import hashlib
 import json
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import pandas as pd
 import pydantic
 from typing_extensions import TypedDict
 
 from pyg_stock import __version__
+from pyg_stock.data import Market
+from pyg_stock.data.profile import Profile
 from pyg_stock.errors import UserError
 
 FORMAT = 1
 MANIFEST, SCORES, GROUPS = "run.json", "scores.parquet", "groups.parquet"
-METRICS, REPORT = "metrics.json", "report.html"
+METRICS, REPORT, TRIAL = "metrics.json", "report.html", "trial.parquet"
 WEIGHTS, CHECKPOINTS = "weights", "checkpoints"
 _COLUMN = "user:"
 
@@ -38,6 +42,60 @@ class Label(pydantic.BaseModel):
     universe: str | None
 
 
+class MarketStamp(pydantic.BaseModel):
+    """The market that a run was trained on, without its prices."""
+
+    name: str
+    simulated: bool
+    fingerprint: str
+    exposures: tuple[str, ...]
+    calendar: tuple[date, ...] = pydantic.Field(repr=False, min_length=1)
+    profile: Profile | None = pydantic.Field(None, repr=False)
+
+    @classmethod
+    def of(cls, market: Market) -> Self:
+        return cls(
+            name=market.name,
+            simulated=market.simulated,
+            fingerprint=market.fingerprint(),
+            exposures=tuple(sorted(market.exposures)),
+            calendar=tuple(market.dates.date),
+            profile=Profile.of(market),
+        )
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self.calendar)
+
+    @property
+    def first_date(self) -> pd.Timestamp:
+        return pd.Timestamp(self.calendar[0])
+
+
+Method = Literal["warm", "full"]
+
+
+class Update(pydantic.BaseModel):
+    """How one fold was added to an earlier run, its parent.
+
+    Attributes:
+        parent: The parent's folder, as it was then. Nothing is read from there again.
+        parent_checksum: The SHA-256 of all the parent's weights, which identifies it anywhere.
+        base: The last fold that was trained from scratch. A warm update goes on from its weights.
+        trial: The first and last of the days on which the update was tried, if there were enough.
+        accepted: The checks of the data that failed, and that the user overrode.
+        seconds: Summed over the update's fits.
+    """
+
+    parent: str | None
+    parent_checksum: str
+    method: Method
+    base: int
+    trial: tuple[str, str] | None = None
+    accepted: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+
 class RunHeader(pydantic.BaseModel):
     """The part of ``run.json`` that is needed to use a run's scores, or to read data as it did.
 
@@ -46,8 +104,10 @@ class RunHeader(pydantic.BaseModel):
         stand_in_groups: Whether ``groups.parquet`` takes the place of the market's industries.
         features: The names of the models' input channels.
         feature_version: Which definitions of the features the models learnt from.
+        folds: The first and last date of each fold's ``train``, ``valid`` and ``test``.
         vouched: The user's columns that were let through the leak screen on their word.
         checksums: The SHA-256 of each file of a finished run, by its path within the folder.
+        updates: Those that added the last folds, one each, the oldest first.
     """
 
     kind: Literal["pyg-stock run"] = "pyg-stock run"
@@ -57,9 +117,13 @@ class RunHeader(pydantic.BaseModel):
     stand_in_groups: bool
     features: tuple[str, ...]
     feature_version: int = 1
+    folds: list[dict[str, tuple[str, str]]]
+    relations: tuple[str, ...] = ()
+    market: MarketStamp
     reading: ReadingOptions = {}
     vouched: tuple[str, ...] = ()
     checksums: dict[str, str] = {}
+    updates: tuple[Update, ...] = ()
 
     @pydantic.model_validator(mode="after")
     def _read_as_then(self) -> Self:
@@ -85,10 +149,20 @@ class RunHeader(pydantic.BaseModel):
         """The user's columns among the features."""
         return [name.removeprefix(_COLUMN) for name in self.features if name.startswith(_COLUMN)]
 
+    @property
+    def command(self) -> str:
+        """The command that writes this run."""
+        return "update" if self.updates else "train"
+
+    def lacks(self, folder: Path, what: str) -> UserError:
+        """The error for a part that the run will have once it is finished."""
+        fix = f"Finish it with pyg-stock {self.command} --resume."
+        return UserError(f"{folder} has no {what} yet. {fix}")
+
     def read_file(self, folder: Path, name: str) -> bytes:
         """The contents of one of the run's files, if they are what training wrote."""
         if name == SCORES and not self.finished:
-            raise unfinished(folder, "scores")
+            raise self.lacks(folder, "scores")
         return read_checked(folder / name, self.checksums.get(name))
 
 
@@ -124,10 +198,6 @@ def read_checked(path: Path, checksum: str | None) -> bytes:
 def damaged(path: Path) -> UserError:
     cause = "truncated or damaged" if path.exists() else "missing"
     return UserError(f"{path} is {cause}. Restore it from a copy, or train anew in another folder.")
-
-
-def unfinished(folder: Path, what: str) -> UserError:
-    return UserError(f"{folder} has no {what} yet. Finish it with pyg-stock train --resume.")
 
 
 def too_new(path: Path, what: str) -> UserError:

@@ -2,16 +2,13 @@
 
 import platform
 import sys
-from datetime import date
 from importlib import metadata
-from typing import Any, Self
+from typing import Any
 
-import pandas as pd
 import pydantic
 import pydantic_core
 
 from pyg_stock import __version__
-from pyg_stock.data import Market
 from pyg_stock.errors import UserError
 from pyg_stock.inference.header import RunHeader
 from pyg_stock.inference.model_code import code_checksums, source_checksum
@@ -20,41 +17,12 @@ from pyg_stock.inference.settings import Settings, resolve_settings
 _LIBRARIES = ("torch", "torch-geometric", "numpy", "pandas", "safetensors")
 
 
-class MarketStamp(pydantic.BaseModel):
-    """The market that a run was trained on, without its prices."""
-
-    name: str
-    simulated: bool
-    fingerprint: str
-    exposures: tuple[str, ...]
-    calendar: tuple[date, ...] = pydantic.Field(repr=False, min_length=1)
-
-    @classmethod
-    def of(cls, market: Market) -> Self:
-        return cls(
-            name=market.name,
-            simulated=market.simulated,
-            fingerprint=market.fingerprint(),
-            exposures=tuple(sorted(market.exposures)),
-            calendar=tuple(market.dates.date),
-        )
-
-    @property
-    def dates(self) -> pd.DatetimeIndex:
-        return pd.DatetimeIndex(self.calendar)
-
-    @property
-    def first_date(self) -> pd.Timestamp:
-        return pd.Timestamp(self.calendar[0])
-
-
 class Manifest(RunHeader):
     """Format 1. Later releases may add fields with defaults, and change nothing else.
 
     Attributes:
         source, code: Checksums of a custom model: of its class's text, and of all that it runs.
         parameters: Of one member.
-        folds: The first and last date of each fold's ``train``, ``valid`` and ``test``.
         symbols: Each fold's training stocks, in the order of their slots.
     """
 
@@ -63,9 +31,6 @@ class Manifest(RunHeader):
     source: str | None = None
     code: dict[str, str] = pydantic.Field(default_factory=dict)
     parameters: int = 0
-    folds: list[dict[str, tuple[str, str]]]
-    relations: tuple[str, ...] = ()
-    market: MarketStamp
     symbols: list[tuple[str, ...]]
 
     def edited_code(self) -> str | None:

@@ -1,5 +1,6 @@
 """Fitted models with their scores, in memory or in a run's folder."""
 
+import hashlib
 import io
 import json
 import warnings
@@ -20,12 +21,13 @@ from pyg_stock.inference.header import (
     METRICS,
     SCORES,
     WEIGHTS,
+    MarketStamp,
+    RunHeader,
     damaged,
     too_new,
-    unfinished,
 )
 from pyg_stock.inference.history import FitHistory
-from pyg_stock.inference.manifest import Manifest, MarketStamp
+from pyg_stock.inference.manifest import Manifest
 from pyg_stock.inference.settings import Settings, build_model
 from pyg_stock.inference.snapshots import Snapshot
 from pyg_stock.models.registry import MODELS, model_name
@@ -70,12 +72,13 @@ class Fitted:
         groups: ``symbol, industry, start, end`` of the groups that stood in for the market's
             industries; None if the market's own were used.
         records: How each fit went, by fold and member.
+        weights: Gives the fit's weights for a fold and member.
     """
 
     manifest: Manifest
     groups: pd.DataFrame | None
     records: dict[Key, FitHistory]
-    _weights: Callable[[Key], Snapshot]
+    weights: Callable[[Key], Snapshot]
     _scores: Callable[[], pd.DataFrame]
 
     def __repr__(self) -> str:
@@ -132,6 +135,14 @@ class Fitted:
             "still_improving": any(r.out_of_time and not r.stale_epochs for r in records),
         }
 
+    @cached_property
+    def checksum(self) -> str:
+        """The SHA-256 of all the weights. An update records its parent's."""
+        digest = hashlib.sha256()
+        for key in sorted(self.records):
+            digest.update(self.weights(key).content)
+        return digest.hexdigest()
+
     def symbols(self, fold: int = -1) -> tuple[str, ...]:
         """The stocks that ``folds[fold]`` was trained on, in the order of their slots."""
         return self.manifest.symbols[self._numbers[fold]]
@@ -151,7 +162,7 @@ class Fitted:
                     self.settings, self.features, len(self.symbols(fold)), self.relations
                 )
             try:
-                model.load_state_dict(self._weights(key).tensors())
+                model.load_state_dict(self.weights(key).tensors())
             except RuntimeError as error:
                 reason = " ".join(str(error).split("\n\t")[1:2])
                 raise UserError(
@@ -181,7 +192,7 @@ class Run(Fitted):
         """The contents of ``metrics.json``. A horizon may be given as ``10`` or as ``"10"``."""
         path = self.folder / METRICS
         if not path.exists():
-            raise unfinished(self.folder, "metrics")
+            raise self.manifest.lacks(self.folder, "metrics")
         try:
             return json.loads(path.read_bytes(), object_hook=_with_horizons)
         except (OSError, ValueError) as error:
@@ -218,34 +229,41 @@ def load_run(
         message = f"{changed} has changed since {folder} was trained. Its weights are used anyway."
         warnings.warn(message, DataWarning, stacklevel=2)
         manifest = manifest.model_copy(update={"source": None, "code": {}})
+    return read_run(folder, manifest)
 
+
+def read_run(folder: Path, manifest: Manifest) -> Run:
+    """The run of ``manifest``, whose records and scores need no model to be named or imported."""
     keys = [(f, m) for f in range(len(manifest.folds)) for m in range(manifest.settings.members)]
     if not manifest.finished:
         saved = [key for key in keys if (folder / snapshot_name(WEIGHTS, key)).exists()]
         if not saved:
-            raise unfinished(folder, "model")
+            raise manifest.lacks(folder, "model")
         warnings.warn(
             f"{folder} is unfinished: it holds the best weights so far of {len(saved)} of "
-            f"{len(keys)} fits. Finish it with pyg-stock train --resume.",
+            f"{len(keys)} fits. Finish it with pyg-stock {manifest.command} --resume.",
             DataWarning,
             stacklevel=2,
         )
         keys = saved
 
-    def table(name: str) -> pd.DataFrame:
-        content = manifest.read_file(folder, name)
-        try:
-            return pd.read_parquet(io.BytesIO(content))
-        except (OSError, ValueError) as error:
-            raise damaged(folder / name) from error
-
     def weights(key: Key) -> Snapshot:
         name = snapshot_name(WEIGHTS, key)
         return Snapshot.parse(manifest.read_file(folder, name), folder / name)
 
+    table = partial(read_table, manifest, folder)
     groups = table(GROUPS) if manifest.stand_in_groups else None
     records = {key: weights(key).record for key in keys}
     return Run(manifest, groups, records, weights, partial(table, SCORES), folder=folder)
+
+
+def read_table(header: RunHeader, folder: Path, name: str) -> pd.DataFrame:
+    """One of a run's Parquet files."""
+    content = header.read_file(folder, name)
+    try:
+        return pd.read_parquet(io.BytesIO(content))
+    except (OSError, ValueError) as error:
+        raise damaged(folder / name) from error
 
 
 def snapshot_name(kind: str, key: Key) -> str:

@@ -18,7 +18,7 @@ class BoostedFit(ForecastFit):
 
     @property
     def phase(self) -> str | None:
-        if not self.record.epochs:
+        if self.settings.epochs and not self.record.epochs:
             return "train"
         refit = self.settings.refit_epochs and not self.record.out_of_time
         return "refit" if refit and not self.record.count("refit") else None

@@ -6,15 +6,14 @@ from typing import Any, cast
 
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
-from pyg_stock.inference.header import SCORES
-from pyg_stock.inference.manifest import MarketStamp
+from pyg_stock.inference.header import SCORES, MarketStamp
 from pyg_stock.inference.run import Fitted, load_run
 from pyg_stock.inference.settings import Settings
 from pyg_stock.training.folder import RunFolder
-from pyg_stock.training.plan import plan_run
 from pyg_stock.training.pool import Display, Ensemble, Executor, Schedule, start_executor
 
 Outcomes = list[Fitted | Exception]
+MakeEnsemble = Callable[[Market, Settings, RunFolder | None], Ensemble]
 
 
 def fit(
@@ -72,14 +71,17 @@ def queued_fits(
     progress: bool = True,
     summed_minutes: bool = False,
     keep_going: bool = False,
+    make: MakeEnsemble = Ensemble,
 ) -> Iterator[Callable[[], Outcomes]]:
     """Build the panels, and yield the call that runs the fits, which needs the market no more.
 
-    This is the one path behind :func:`fit`, :func:`fit_many`, ``train`` and ``compare``.
+    This is the one path behind :func:`fit`, :func:`fit_many`, ``train``, ``compare`` and
+    ``update``.
 
     Args:
         folders: A folder for each of the settings, if they are to be saved.
         keep_going: Return an error in the place of its settings' result, instead of raising it.
+        make: Gives the jobs of each of the settings.
     """
     if len(devices := {each.device for each in settings}) > 1:
         raise UserError(f"Fits in one pool need one device, not {' and '.join(sorted(devices))}.")
@@ -89,7 +91,7 @@ def queued_fits(
 
     with Display(progress) as display, ExitStack() as stack:
         schedule, executor = Schedule(list(settings), display, keep_going), None
-        if ensembles := _unfinished(market, folders, schedule):
+        if ensembles := _unfinished(market, folders, schedule, make):
             costs = [s for each in ensembles.values() for s in each.rough_seconds(market)]
             scratch = folders[0].output.scratch if folders else None
             pool = start_executor(devices.pop(), workers, cluster, costs, scratch)
@@ -110,7 +112,7 @@ def queued_fits(
 
 
 def _unfinished(
-    market: Market, folders: Sequence[RunFolder], schedule: Schedule
+    market: Market, folders: Sequence[RunFolder], schedule: Schedule, make: MakeEnsemble
 ) -> dict[int, Ensemble]:
     """The ensembles that are left to fit, once finished runs have become outcomes."""
     ensembles = {}
@@ -121,7 +123,7 @@ def _unfinished(
                 folder.earlier.read_file(folder.path, SCORES)
                 schedule.outcomes[number] = load_run(folder.path, settings.model)
             else:
-                ensembles[number] = Ensemble(market, settings, folder)
+                ensembles[number] = make(market, settings, folder)
     return ensembles
 
 
@@ -136,7 +138,7 @@ def _queue(
     plan = panel = None
     for number, ensemble in sharing.items():
         with schedule.guard(number):
-            plan = plan or plan_run(market, ensemble.settings, ensemble.folds, ensemble.like)
+            plan = plan or ensemble.plan(market)
             panel = panel or executor.share(plan.panel)
             ensemble.begin(plan, market, stamp)
             schedule.add(number, ensemble, panel)

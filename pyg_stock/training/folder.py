@@ -1,7 +1,7 @@
 """Writing runs: which earlier work is kept or replaced, and when each file is saved."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -110,16 +110,22 @@ class RunFolder:
 
     def check_market(self, market: Market) -> None:
         if self.earlier and not market.has_fingerprint(self.earlier.market.fingerprint):
-            raise self._changed(f"the data of {market.name} has changed since it began")
+            raise self.changed(f"the data of {market.name} has changed since it began")
 
-    def begin(self, manifest: Manifest, groups: pd.DataFrame | None) -> None:
-        """Take the manifest, which is written with the first epoch and again at the end."""
+    def begin(
+        self, manifest: Manifest, groups: pd.DataFrame | None, inherited: Mapping[Key, Snapshot]
+    ) -> None:
+        """Take what is written with the first epoch and again at the end.
+
+        Args:
+            inherited: The weights that come from a parent, and are not fitted.
+        """
         for part in ("features", "relations", "folds"):
             if self.earlier and getattr(self.earlier, part) != getattr(manifest, part):
-                raise self._changed(f"this release of pyg-stock gives it other {part}")
+                raise self.changed(f"this release of pyg-stock gives it other {part}")
         manifest.reading, manifest.vouched = self.output.reading, self.output.vouched
         self._manifest = manifest
-        self._groups = {} if groups is None else {GROUPS: groups.to_parquet(index=False)}
+        self._given = _files(inherited, {} if groups is None else {GROUPS: groups})
 
     def checkpoint(self, key: Key) -> Snapshot | None:
         path = self.path / snapshot_name(CHECKPOINTS, key)
@@ -133,12 +139,11 @@ class RunFolder:
         if self._begun:
             self._save(files)
         else:
-            self._save(files | self._groups, self._manifest, remove=RUN_FILES)
+            self._save(files | self._given, self._manifest, remove=RUN_FILES)
         self._begun = True
 
-    def finish(self, weights: dict[Key, Snapshot], scores: pd.DataFrame) -> None:
-        files = {snapshot_name(WEIGHTS, key): weights[key].content for key in sorted(weights)}
-        files |= self._groups | {SCORES: scores.to_parquet(index=False)}
+    def finish(self, weights: Mapping[Key, Snapshot], tables: Mapping[str, pd.DataFrame]) -> None:
+        files = self._given | _files(weights, tables)
         self._manifest.checksums = {name: hashlib.sha256(files[name]).hexdigest() for name in files}
         self._save(files, self._manifest, remove=RUN_FILES)
 
@@ -163,16 +168,21 @@ class RunFolder:
             raise UserError(f"{self.path} holds {state}, or --overwrite to replace it.")
         for name, value in _flat(earlier.settings).items():
             if name != "device" and wanted.get(name) != value:
-                raise self._changed(f"{name} was {value!r}, and is now {wanted.get(name)!r}")
+                raise self.changed(f"{name} was {value!r}, and is now {wanted.get(name)!r}")
         if edited := earlier.edited_code():
-            raise self._changed(f"the code of {settings.model} has changed, in {edited}")
+            raise self.changed(f"the code of {settings.model} has changed, in {edited}")
         return earlier
 
-    def _changed(self, cause: str) -> UserError:
+    def changed(self, cause: str) -> UserError:
         return UserError(
             f"Cannot resume {self.path}: {cause}. Give another --out, or start anew with "
             "--overwrite."
         )
+
+
+def _files(weights: Mapping[Key, Snapshot], tables: Mapping[str, pd.DataFrame]) -> dict[str, bytes]:
+    files = {snapshot_name(WEIGHTS, key): weights[key].content for key in sorted(weights)}
+    return files | {name: table.to_parquet(index=False) for name, table in tables.items()}
 
 
 def _flat(settings: Settings) -> dict[str, Any]:

@@ -18,13 +18,17 @@ from pyg_stock.models.contract import Contract
 from pyg_stock.training.epochs import plan_epoch
 from pyg_stock.training.loop import Fit, Step
 from pyg_stock.training.objective import model_loss
+from pyg_stock.training.warm import WarmStart
 
 
 class ForecastFit(Fit):
     """One member of one fold's ensemble, whose epochs are judged by their validation IC.
 
+    Args:
+        warm: The fitted member to go on from, whose slots it keeps.
+
     Attributes:
-        symbols: The stocks that it trains on, in the order of their slots.
+        symbols: The stocks that have a slot, in the order of those.
     """
 
     def __init__(
@@ -34,21 +38,26 @@ class ForecastFit(Fit):
         settings: Settings,
         member: int = 0,
         seconds: float = math.inf,
+        warm: WarmStart | None = None,
     ) -> None:
-        self.fold = fold
-        self.symbols = tuple(panel.symbols[panel.stocks(fold.train)])
-        self.panel = panel.trained_on(self.symbols, fold.train.start)
+        self.fold, self.warm = fold, warm
+        self.symbols = warm.symbols if warm else tuple(panel.symbols[panel.stocks(fold.train)])
+        self.panel = panel.trained_on(self.symbols, warm.origin if warm else fold.train.start)
         super().__init__(settings, int(panel.nodes(fold.train).sum()), member, seconds)
+        if warm:
+            self.start_from(warm.weights.tensors(), warm.weights.record.steps)
 
     def build_model(self) -> nn.Module:
         panel, train = self.panel, self.fold.train
-        stocks = panel.stocks(train)
-        model = build_model(self.settings, panel.features, len(stocks), tuple(panel.relations))
+        model = build_model(
+            self.settings, panel.features, len(self.symbols), tuple(panel.relations)
+        )
         contract = Contract.of(model)
         if self.settings.pretrain_epochs and not contract.pretraining_loss:
             name = self.settings.model
             raise UserError(f"{name} has no pretraining_loss. Set pretrain_epochs=0.")
-        if contract.prepare:
+        if contract.prepare and not self.warm:
+            stocks = panel.stocks(train)
             contract.prepare(panel.on_cpu.returns[0, train.start : train.stop][:, stocks])
         model.to(panel.x.device)
         if _unsized(model):

@@ -54,6 +54,7 @@ class Fit(ABC):
         self.average, self.best = copy.deepcopy(self.model), copy.deepcopy(self.model)
         self.optimizer = Optimizer(self.model, settings, stock_days)
         self._averaged = list(self.average.parameters())
+        self._earlier_steps = 0
 
     @abstractmethod
     def build_model(self) -> nn.Module:
@@ -108,9 +109,16 @@ class Fit(ABC):
         self.optimizer.step(loss, lr)
         self.record.steps += 1
         # The average forgets quickly at first, or a short fit would keep its initial weights.
-        decay = min(self.settings.ema, self.record.steps / (self.record.steps + 9))
+        steps = self._earlier_steps + self.record.steps
+        decay = min(self.settings.ema, steps / (steps + 9))
         get_ema_multi_avg_fn(decay)(self._averaged, self.optimizer.parameters, None)
         return loss.detach()
+
+    def start_from(self, tensors: dict[str, Tensor], steps: int) -> None:
+        """Begin with the weights that another fit reached in ``steps``, in place of fresh ones."""
+        for model in (self.model, self.average, self.best):
+            model.load_state_dict(tensors)
+        self._earlier_steps = steps
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors that, with ``record``, let :meth:`restore` go on from here."""

@@ -9,11 +9,17 @@ from pyg_stock.models import model_class
 from pyg_stock.models.lightgbm import LightGBM
 from pyg_stock.training.boosting import BoostedFit
 from pyg_stock.training.forecasting import ForecastFit
+from pyg_stock.training.warm import WarmStart
 
 
 def start_fit(
-    panel: Panel, fold: Fold, settings: Settings, member: int = 0, seconds: float = math.inf
+    panel: Panel,
+    fold: Fold,
+    settings: Settings,
+    member: int = 0,
+    seconds: float = math.inf,
+    warm: WarmStart | None = None,
 ) -> ForecastFit:
-    """A fresh fit of one ensemble ``member`` on ``fold``, with a budget of ``seconds``."""
+    """The fit of one ensemble ``member`` on ``fold`` in ``seconds``; fresh, unless ``warm``."""
     kind = BoostedFit if issubclass(model_class(settings.model), LightGBM) else ForecastFit
-    return kind(panel, fold, settings, member, seconds)
+    return kind(panel, fold, settings, member, seconds, warm)

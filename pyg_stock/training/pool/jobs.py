@@ -18,6 +18,7 @@ from pyg_stock.inference.settings import Settings
 from pyg_stock.inference.snapshots import Snapshot
 from pyg_stock.training.loop import Fit
 from pyg_stock.training.start import start_fit
+from pyg_stock.training.warm import WarmStart
 
 _SECONDS_BETWEEN_STEPS = 0.5
 
@@ -29,6 +30,7 @@ class Job:
     Attributes:
         seconds: Its time budget.
         checkpoint: The state to go on from, if it has run before.
+        warm: The fitted member that it begins as, if it does not begin afresh.
     """
 
     settings: Settings
@@ -36,6 +38,7 @@ class Job:
     member: int
     seconds: float
     checkpoint: Snapshot | None
+    warm: WarmStart | None = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ def run_job(job: Job, panel: Panel, send: Callable[[Event], None]) -> Done | Fai
 
 
 def _fit_and_score(job: Job, panel: Panel, send: Callable[[Event], None]) -> Done:
-    fit = start_fit(panel, job.fold, job.settings, job.member, job.seconds)
+    fit = start_fit(panel, job.fold, job.settings, job.member, job.seconds, job.warm)
     if job.checkpoint:
         fit.restore(job.checkpoint.tensors(), copy.deepcopy(job.checkpoint.record))
     told = time.monotonic()

@@ -108,14 +108,8 @@ class Schedule:
         return settings.model + (f" seed {settings.seed}" if len(self.settings) > 1 else "")
 
     def _label(self, ticket: Ticket) -> str:
-        number, (fold, member) = ticket
-        ensemble = self._ensembles[number][0]
-        counts = {
-            "fold": (fold, len(ensemble.folds)),
-            "member": (member, ensemble.settings.members),
-        }
-        parts = [f"{name} {at + 1}/{count}" for name, (at, count) in counts.items() if count > 1]
-        return " ".join([self._name(number), *parts])
+        number, key = ticket
+        return " ".join([self._name(number), *self._ensembles[number][0].label(key)])
 
 
 def describe(error: Exception) -> str:
