@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pyg_stock.workflows.evaluate import evaluate
     from pyg_stock.workflows.explain import explain
     from pyg_stock.workflows.export import export
+    from pyg_stock.workflows.portfolio import portfolio
     from pyg_stock.workflows.predict import predict
     from pyg_stock.workflows.train import train
 
@@ -40,6 +41,7 @@ __all__ = [
     "export",
     "inspect",
     "load_run",
+    "portfolio",
     "predict",
     "read_market",
     "read_prices",
@@ -55,7 +57,7 @@ _HOMES = {
     "read_prices": "data:read_prices",
     "read_scores": "data:read_scores",
 }
-_PACKAGES = ("data", "datasets", "evaluation", "models", "nn", "report", "training")
+_PACKAGES = ("allocation", "data", "datasets", "evaluation", "models", "nn", "report", "training")
 
 if not TYPE_CHECKING:  # Hidden from type checkers, which would take any misspelt name for Any.
 

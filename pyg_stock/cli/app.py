@@ -18,6 +18,7 @@ from pyg_stock.cli.log import TimestampedLog
 from pyg_stock.cli.options import with_groups
 from pyg_stock.cli.outcome import USAGE, finish, with_outcome
 from pyg_stock.cli.output import say, summary
+from pyg_stock.cli.portfolio import portfolio
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -34,7 +35,7 @@ def _program(
 
 for _command in (
     *(fitting.demo, inspect, fitting.train, compare),
-    *(judging.evaluate, backtest, judging.export),
+    *(judging.evaluate, backtest, portfolio, judging.export),
     *(using.predict, using.explain, using.audit),
 ):
     app.command()(with_outcome(with_groups(_command)))
