@@ -34,9 +34,11 @@ def trading_tiles(backtest: Backtest) -> Iterator[tuple[str, str, str]]:
         label = f"Mean excess a year{place([backtest])}, {when} costs"
         yield label, fmt.signed_percent(found["mean"]), beside
     if span := backtest.metrics["delisting_range"]:
-        ends = (fmt.signed_percent(end) for end in (span["nothing"], span["last_price"]))
-        beside = "if vanished stocks paid nothing, or their last price"
-        yield "Range of the annual excess", " to ".join(ends), beside
+        beside = (
+            f"{fmt.signed_percent(span['nothing'])} if vanished stocks paid nothing, "
+            f"{fmt.signed_percent(span['last_price'])} at their last price"
+        )
+        yield "Compounded, after costs", fmt.signed_percent(excess["after_costs"]["ar"]), beside
 
 
 def place(backtests: Sequence[Backtest]) -> str:
