@@ -24,7 +24,7 @@ class Rank(IntEnum):
     """A hard limit that the holdings meet, or else the level at which they stand."""
 
 
-PENALTIES = np.array([0.1, 0.5, 10.0, 1000.0])
+PENALTIES = np.array([0.1, 0.5, 10.0, 1e5])
 """By rank, for a unit of weight past a limit. Daily gains and costs are about 0.001."""
 RISK_PENALTY = 10.0
 """How much more a unit of daily tracking error past its limit counts than a unit of weight."""

@@ -7,7 +7,7 @@ which is all that the backward pass reads.
 
 import numpy as np
 
-from pyg_stock.nn._cpu.jit import jit
+from pyg_stock._jit import jit
 from pyg_stock.nn._cpu.matmul_kernel import matmul
 
 BLOCK = 48

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from pyg_stock.nn._cpu.jit import jit
+from pyg_stock._jit import jit
 
 LANES = 16
 """Columns of a tile. The result's width must be a multiple of this."""

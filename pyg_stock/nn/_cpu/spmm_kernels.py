@@ -7,7 +7,7 @@ and are not checked.
 
 import numpy as np
 
-from pyg_stock.nn._cpu.jit import jit
+from pyg_stock._jit import jit
 
 kernel = jit(fastmath={"contract", "reassoc"})
 

@@ -131,7 +131,7 @@ def test_no_trade_breaks_a_hard_limit_or_takes_it_further(names, tightness):
         worse = measure(after, before) - np.maximum(measure(before, before), limits[name])
         if name == "active_weight":  # The list comes first.
             worse[:, MARKET.symbols.get_indexer(LARGEST[:3])] = 0
-        assert worse.max() < 2e-5, name
+        assert worse.max() < 1e-6, name
     assert "solver" not in result.metrics["breaches"]
 
 

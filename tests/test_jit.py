@@ -1,6 +1,6 @@
 import tempfile
 
-from pyg_stock.nn._cpu.jit import jit
+from pyg_stock._jit import jit
 
 
 def double(x):
