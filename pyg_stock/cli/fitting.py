@@ -10,6 +10,7 @@ from pyg_stock.cli import views
 from pyg_stock.cli.backtest import show_backtest
 from pyg_stock.cli.options import Universe, flag, given, option, pairs
 from pyg_stock.cli.output import print_caveats, print_frame, say, summary
+from pyg_stock.cli.portfolio import show_portfolio
 from pyg_stock.cli.sources import Data
 from pyg_stock.errors import UserError
 
@@ -75,7 +76,7 @@ def demo(
     out: Annotated[Path | None, option("Default: pyg-stock-demo.", None, "RUN")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Go from prices to picks on a simulated market. Needs no network."""
+    """Go from prices to a portfolio on a simulated market. Needs no network."""
     say("Simulated market: its signal is planted, and says nothing about real ones.", "bold")
     result = pyg_stock.demo(**given(out=out), overwrite=overwrite)
     summary.result |= {"run": result.run.folder, "data": result.data, "recovery": result.recovery}
@@ -85,7 +86,9 @@ def demo(
     show_backtest(result.backtest.metrics, asdict(result.backtest.settings))
     views.audit(result.audit.checks)
     views.picks(result.picks, 5)
+    show_portfolio(result.portfolio)
     say(f"\nOpen {result.run.folder / 'report.html'}", "bold")
+    say(f"and {result.run.folder / 'portfolio' / 'report.html'}", "bold")
     say(f"Try the other commands with RUN = {result.run.folder} and DATA = {result.data}")
 
 

@@ -1,4 +1,4 @@
-"""``pyg-stock demo``: the whole way from prices to picks, on a small simulated market."""
+"""``pyg-stock demo``: the whole way from prices to a portfolio, on a small simulated market."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,8 @@ from pyg_stock.data import read_market, write_market
 from pyg_stock.datasets import simulate
 from pyg_stock.evaluation.backtest import FILES as BACKTEST_FILES
 from pyg_stock.evaluation.backtest import Backtest
+from pyg_stock.evaluation.portfolio import FILES as PORTFOLIO_FILES
+from pyg_stock.evaluation.portfolio import Portfolio
 from pyg_stock.inference.header import REPORT
 from pyg_stock.outputs import OutputFolder
 from pyg_stock.training import Run, resolve_settings
@@ -21,6 +23,7 @@ from pyg_stock.workflows.audit import Audit, audit
 from pyg_stock.workflows.backtest import backtest
 from pyg_stock.workflows.explain import explain
 from pyg_stock.workflows.inputs import as_path
+from pyg_stock.workflows.portfolio import portfolio
 from pyg_stock.workflows.predict import predict, predictions_file
 from pyg_stock.workflows.run_report import report_run
 
@@ -42,6 +45,7 @@ class Demo:
         data: The folder of the simulated market.
         backtest: Of the ten best members of the index ``SIM50``.
         recovery: Tables by title, of how much of what was planted the run has found.
+        portfolio: Optimised against ``SIM50``, with a risk model fitted before the first score.
     """
 
     data: Path
@@ -50,12 +54,13 @@ class Demo:
     audit: Audit
     picks: pd.DataFrame
     recovery: dict[str, pd.DataFrame]
+    portfolio: Portfolio
 
 
 def demo(
     out: str | Path = "pyg-stock-demo", *, overwrite: bool = False, progress: bool = True
 ) -> Demo:
-    """Simulate a market, then train walk-forward, backtest, explain, audit and predict on it.
+    """Simulate a market; train, backtest, explain, audit and predict; then optimise a portfolio.
 
     Args:
         out: The run's folder, which gets all the rest too. An earlier demo's fits are reused.
@@ -81,7 +86,8 @@ def demo(
         audited = audit(run, market)
         report_run(run, market, output, explanation.summary | recovery, audited.checks)
         picks = predict(run, market, out / "picks.csv")
-    return Demo(data, run, traded, audited, picks, recovery)
+        optimised = portfolio(run, market, out / "portfolio", universe="SIM50")
+    return Demo(data, run, traded, audited, picks, recovery, optimised)
 
 
 def _refuse_what_is_in_the_way(out: Path, data: Path) -> None:
@@ -90,6 +96,7 @@ def _refuse_what_is_in_the_way(out: Path, data: Path) -> None:
     for name, command, files in (
         ("backtest", "backtest", (*BACKTEST_FILES, REPORT)),
         ("explanation", "explain", EXPLANATION_FILES),
+        ("portfolio", "portfolio", (*PORTFOLIO_FILES, REPORT)),
     ):
         with OutputFolder(out / name, command, files):
             pass

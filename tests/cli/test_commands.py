@@ -354,6 +354,7 @@ def test_the_demo_finds_the_planted_signal_and_can_run_twice(cli):
     found = metrics(folder)["horizons"]["1"]
     assert found["edge"] > 3 * found["edge_error"]
     assert metrics(folder / "backtest")["settings"]["universe"] == "SIM50"
+    assert metrics(folder / "portfolio")["excess"]["after_costs"]["low"] > 0
     report = (folder / "report.html").read_text("utf-8")
     assert all(words in report for words in ("Future deleted", "Planted factors", "simulated"))
 
