@@ -13,6 +13,7 @@ from pyg_stock import __version__
 from pyg_stock.cli import fitting, judging, using
 from pyg_stock.cli.backtest import backtest
 from pyg_stock.cli.compare import compare
+from pyg_stock.cli.demo import demo
 from pyg_stock.cli.inspecting import inspect
 from pyg_stock.cli.log import TimestampedLog
 from pyg_stock.cli.options import with_groups
@@ -34,7 +35,7 @@ def _program(
 
 
 for _command in (
-    *(fitting.demo, inspect, fitting.train, compare),
+    *(demo, inspect, fitting.train, compare),
     *(judging.evaluate, backtest, portfolio, judging.export),
     *(using.predict, using.explain, using.audit),
 ):

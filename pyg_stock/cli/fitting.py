@@ -9,8 +9,7 @@ import pyg_stock
 from pyg_stock.cli import views
 from pyg_stock.cli.backtest import show_backtest
 from pyg_stock.cli.options import Universe, flag, given, option, pairs
-from pyg_stock.cli.output import print_caveats, print_frame, say, summary
-from pyg_stock.cli.portfolio import show_portfolio
+from pyg_stock.cli.output import print_caveats, say, summary
 from pyg_stock.cli.sources import Data
 from pyg_stock.errors import UserError
 
@@ -70,26 +69,6 @@ class Training:
         for name in sorted(settings.keys() & _NOT_SETTINGS):
             raise UserError(f"{name} is not a setting. Give it as an option of the command.")
         return settings | named
-
-
-def demo(
-    out: Annotated[Path | None, option("Default: pyg-stock-demo.", None, "RUN")] = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Go from prices to a portfolio on a simulated market. Needs no network."""
-    say("Simulated market: its signal is planted, and says nothing about real ones.", "bold")
-    result = pyg_stock.demo(**given(out=out), overwrite=overwrite)
-    summary.result |= {"run": result.run.folder, "data": result.data, "recovery": result.recovery}
-    views.signal(result.run.metrics)
-    for title, table in result.recovery.items():
-        print_frame(title, table)
-    show_backtest(result.backtest.metrics, asdict(result.backtest.settings))
-    views.audit(result.audit.checks)
-    views.picks(result.picks, 5)
-    show_portfolio(result.portfolio)
-    say(f"\nOpen {result.run.folder / 'report.html'}", "bold")
-    say(f"and {result.run.folder / 'portfolio' / 'report.html'}", "bold")
-    say(f"Try the other commands with RUN = {result.run.folder} and DATA = {result.data}")
 
 
 def train(
