@@ -83,7 +83,7 @@ class Update(pydantic.BaseModel):
         parent_checksum: The SHA-256 of all the parent's weights, which identifies it anywhere.
         base: The last fold that was trained from scratch. A warm update goes on from its weights.
         trial: The first and last of the days on which the update was tried, if there were enough.
-        accepted: The checks of the data that failed, and that the user overrode.
+        accepted: The checks of the data that the user overrode, each with the cause of its failure.
         seconds: Summed over the update's fits.
     """
 
@@ -92,7 +92,7 @@ class Update(pydantic.BaseModel):
     method: Method
     base: int
     trial: tuple[str, str] | None = None
-    accepted: tuple[str, ...] = ()
+    accepted: dict[str, str] = {}
     seconds: float = 0.0
 
 

@@ -18,6 +18,7 @@ from pyg_stock.report.model import (
 from pyg_stock.report.page import Page
 from pyg_stock.report.prediction import signal_sections
 from pyg_stock.report.trading import backtest_section
+from pyg_stock.report.update import UpdateSummary, update_finding, update_section
 from pyg_stock.report.verdict import Audit, judge, tiles
 
 
@@ -31,6 +32,7 @@ def write_report(
     training: TrainingSummary | None = None,
     explanation: Mapping[str, pd.DataFrame] | None = None,
     audit: Audit | None = None,
+    update: UpdateSummary | None = None,
 ) -> None:
     """Write one HTML file that opens offline: the verdict, then a section for each part given.
 
@@ -41,8 +43,10 @@ def write_report(
         explanation: Small tables by title. One with five columns or more, all numeric, is shaded
             as a heat map.
         audit: ``(check, status, detail)``, the status ``"pass"``, ``"warn"`` or ``"fail"``.
+        update: How an updated run compares with its parent.
     """
-    sections = [*signal_sections(evaluation)] if evaluation else []
+    sections = [update_section(update)] if update else []
+    sections += signal_sections(evaluation) if evaluation else []
     sections += map(backtest_section, backtests)
     if explanation:
         sections.append(explanation_section(explanation))
@@ -58,7 +62,7 @@ def write_report(
         market.simulated,
         verdict.headline,
         verdict.tone,
-        verdict.findings,
+        [*verdict.findings, *([update_finding(update)] if update else [])],
         caveats(market, evaluation, backtests),
         sections,
         list(tiles(evaluation, backtests)),

@@ -14,6 +14,7 @@ from pyg_stock.inference.header import METRICS, REPORT
 from pyg_stock.outputs import OutputFolder
 from pyg_stock.report import TrainingSummary, write_report
 from pyg_stock.report.research import caveats
+from pyg_stock.report.update import UpdateSummary
 from pyg_stock.report.verdict import Audit
 from pyg_stock.training import Run, Settings
 from pyg_stock.training.explain import explanation_summary
@@ -26,15 +27,19 @@ def report_run(
     output: OutputFolder,
     explanation: Mapping[str, pd.DataFrame] | None = None,
     audit: Audit | None = None,
+    update: UpdateSummary | None = None,
 ) -> None:
     """Evaluate and backtest a run's scores, if their returns are known, and publish the two files.
 
     Args:
         explanation: Tables by title, in place of the model's own summary.
         audit: Checks to show in the report.
+        update: How the run compares with its parent, if it has one.
     """
     settings, scores = run.settings, run.scores
     market = with_vouched(market, run.manifest.vouched)
+    if update:
+        market = replace(market, notes=(*update.caveats, *market.notes))
     explanation = explanation_summary(run, market) if explanation is None else explanation
     evaluation, backtests = None, []
     metrics: dict[str, Any] = {"simulated": market.simulated}
@@ -51,7 +56,7 @@ def report_run(
         market = replace(market, notes=(_untested(run), *market.notes))
         explanation = {f"{title} (in-sample)": table for title, table in explanation.items()}
     metrics |= {"caveats": caveats(market, evaluation, backtests), **run.effort}
-    write_json(output.stage / METRICS, metrics)
+    write_json(output.stage / METRICS, metrics | ({"update": update.metrics} if update else {}))
     write_report(
         output.stage / REPORT,
         market=market,
@@ -60,6 +65,7 @@ def report_run(
         training=_summary(run),
         explanation=explanation,
         audit=audit,
+        update=update,
     )
     output.add()
 

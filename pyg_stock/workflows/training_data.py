@@ -45,8 +45,10 @@ def read_and_screen(
     return market
 
 
-def screen_columns(market: Market, settings: Settings, vouch: Sequence[str]) -> tuple[str, ...]:
-    """Refuse a column that leaks on the training days. Returns the names of those vouched for."""
+def screen_columns(
+    market: Market, settings: Settings, vouch: Sequence[str], days: range | None = None
+) -> tuple[str, ...]:
+    """Refuse a column that leaks on the training ``days``. Returns those that are vouched for."""
     columns = [*market.features, *market.exposures, *market.market_features]
     for name in vouch:
         if name.casefold() not in map(str.casefold, columns):
@@ -55,8 +57,10 @@ def screen_columns(market: Market, settings: Settings, vouch: Sequence[str]) -> 
     if not columns:
         return ()
     vouched = tuple(name for name in columns if name.casefold() in map(str.casefold, vouch))
-    folds, failed = plan_folds(market, settings), {}
-    days = range(folds[0].train.start, folds[-1].train.stop)
+    if days is None:
+        folds = plan_folds(market, settings)
+        days = range(folds[0].train.start, folds[-1].train.stop)
+    failed = {}
     for name, check in column_checks(market, settings, days):
         if check.status == "fail" and name not in vouched:
             failed[name] = check
