@@ -32,7 +32,6 @@ MIN_DAYS = 120
 MOST_SECTIONS = 300
 """Neighbouring days teach the same, so at most this many, evenly spaced, are learnt from."""
 STEPS = 200
-WEIGHT_POWER = 1.0
 UPDATE_RATE = 0.25
 """The share of the learning rate at which a fitted network goes on."""
 
@@ -116,7 +115,7 @@ class RiskFit(Fit):
         return risk_loss(
             exposure,
             torch.from_numpy(np.where(self.known[ahead], self.series[0][ahead], np.nan)).T,
-            data["stock"].weight ** WEIGHT_POWER,
+            data["stock"].weight,
             data[EXPOSED_TO].edge_index[1],
             given=data["stock"].styles,
             num_groups=data["factor"].num_nodes,

@@ -58,29 +58,12 @@ class Figures:
     def own_squares(self) -> np.ndarray:
         return np.square(self.own)
 
-    def industry_beta(self) -> np.ndarray:
-        """To the mean own return of the stock's industry, which is zero without one."""
-        industry, names = self.window.industries
-        members = (industry[:, None] == np.arange(len(names) + 1)).astype(np.float32)
-        means = self.own @ members / (self.known.mean(axis=0) @ members + 1)
-        weighted = means * decay(WINDOW, 120).astype(np.float32)[:, None]
-        spread = (weighted * means).sum(axis=0)
-        products = np.einsum("tn,tn->n", weighted.take(industry, axis=1), self.own)
-        return products / (spread + spread.mean())[industry]
-
     def log_mean(self, squares: np.ndarray, half_life: float) -> np.ndarray:
         return np.log(self.window.mean(squares, half_life) + _TINY)
 
     def change(self, days: int, skip: int = 0) -> np.ndarray:
         rows = slice(WINDOW - days, WINDOW - skip)
         return self.returns[rows].sum(axis=0) - self.squares[rows].sum(axis=0) / 2
-
-    def off_extreme(self, extreme: np.ufunc) -> np.ndarray:
-        return extreme.reduce(self.path, axis=0) - self.path[-1]
-
-    @cached_property
-    def path(self) -> np.ndarray:
-        return self.returns.reshape(-1, 10, self.returns.shape[1]).sum(axis=1).cumsum(axis=0)
 
     def recent(self, values: np.ndarray | None) -> np.ndarray:
         assert values is not None
@@ -147,19 +130,15 @@ DESCRIPTORS = STYLES | {
     "recent_beta": Descriptor(lambda f: f.beta(f.market, 20)),
     "downside_beta": Descriptor(lambda f: f.beta(np.minimum(f.market, 0), 120)),
     "large_stock_beta": Descriptor(lambda f: f.beta(f.large, 60), ("size",)),
-    "industry_beta": Descriptor(Figures.industry_beta),
     "recent_volatility": Descriptor(lambda f: f.log_mean(f.own_squares, 10)),
     "yearly_volatility": Descriptor(lambda f: f.log_mean(f.own_squares, 500)),
     "total_volatility": Descriptor(lambda f: f.log_mean(f.squares, 60)),
-    "return_1": Descriptor(lambda f: f.change(1)),
     "return_5": Descriptor(lambda f: f.change(5)),
     "return_20": Descriptor(lambda f: f.change(20)),
     "return_60": Descriptor(lambda f: f.change(60)),
     "return_120": Descriptor(lambda f: f.change(120)),
     "best_day": Descriptor(lambda f: f.own[-60:].max(axis=0)),
     "worst_day": Descriptor(lambda f: f.own[-60:].min(axis=0)),
-    "under_high": Descriptor(lambda f: f.off_extreme(np.maximum)),
-    "over_low": Descriptor(lambda f: f.off_extreme(np.minimum)),
     "days_traded": Descriptor(lambda f: np.sqrt(f.window.count), (), False),
     "days_traded_lately": Descriptor(lambda f: f.known[-20:].sum(axis=0), (), False),
     "special_treatment": Descriptor(Figures.special_treatment, (), False),

@@ -15,15 +15,13 @@ from pyg_stock import __version__
 from pyg_stock.allocation.factors.cross_section import RiskInputs
 from pyg_stock.allocation.factors.forecast import FactorForecast, HiddenExposures
 from pyg_stock.data import Market, read_market
-from pyg_stock.errors import UserError
 from pyg_stock.files import changing, write_json
-from pyg_stock.inference.header import ReadingOptions, damaged, too_new
+from pyg_stock.inference.header import ReadingOptions, damaged, read_checked, read_manifest, too_new
 from pyg_stock.inference.risk.settings import RiskSettings
 from pyg_stock.outputs import OutputFolder
 
 FORMAT = 1
 MANIFEST, WEIGHTS = "risk.json", "network.safetensors"
-_KIND = "pyg-stock risk model"
 
 
 class RiskManifest(pydantic.BaseModel):
@@ -125,18 +123,7 @@ def load_risk(folder: str | Path) -> RiskModel:
     """Open the risk model that ``pyg-stock risk`` saved in ``folder``. It runs no stored code."""
     folder = Path(folder).expanduser()
     path = folder / MANIFEST
-    if not is_risk_model(folder):
-        raise UserError(
-            f"{folder} is not a risk model: it has no {MANIFEST}. Give the --out of pyg-stock risk."
-        )
-    try:
-        found = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise damaged(path) from error
-    if not isinstance(found, dict) or found.get("kind") != _KIND:
-        raise UserError(f"{path} was not written by pyg-stock, so {folder} is not a risk model.")
-    if isinstance(found.get("format"), int) and found["format"] > FORMAT:
-        raise too_new(path, f"format {found['format']}")
+    found = read_manifest(path, "risk model", "risk", FORMAT)
     if found.pop("checksum", None) != _checksum(found):
         raise damaged(path)
     try:
@@ -145,13 +132,7 @@ def load_risk(folder: str | Path) -> RiskModel:
         raise too_new(path, f"a value of {error.errors()[0]['loc'][-1]!r}") from None
     if manifest.weights is None:
         return RiskModel(manifest)
-    try:
-        weights = (folder / WEIGHTS).read_bytes()
-    except OSError as error:
-        raise damaged(folder / WEIGHTS) from error
-    if hashlib.sha256(weights).hexdigest() != manifest.weights:
-        raise damaged(folder / WEIGHTS)
-    return RiskModel(manifest, weights)
+    return RiskModel(manifest, read_checked(folder / WEIGHTS, manifest.weights))
 
 
 def _checksum(stored: dict[str, Any]) -> str:

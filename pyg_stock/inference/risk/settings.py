@@ -37,7 +37,7 @@ class RiskSettings(CovarianceSettings):
 
     seed: NonNegativeInt = 0
     """Seeds the weights and the order of training."""
-    epochs: PositiveInt = 4
+    epochs: PositiveInt = 3
     """The most passes over the training days."""
     lr: PositiveFloat = 5e-3
     """The learning rate."""
