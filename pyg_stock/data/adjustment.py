@@ -39,11 +39,11 @@ def _reread(bars: Bars, stated: np.ndarray, log: Log) -> tuple[np.ndarray, np.nd
     right reading its large steps undo jumps in the price, and its small ones, being dividends, go
     up. Each change takes the reading that all stocks' changes up to that day bear out.
     """
-    before = bars.previous(bars.carried(stated))
-    changed = (stated != before) | np.isnan(bars.previous(stated))
-    rows = np.flatnonzero(changed & ~np.isnan(stated) & ~bars.starts)
+    rows = np.flatnonzero(stated[1:] != stated[:-1]) + 1
+    rows = rows[~np.isnan(stated[rows]) & ~bars.starts[rows]]
+    before = bars.carried(stated)[rows - 1]
     level = np.log(stated[rows], dtype=float)
-    ratio = np.nan_to_num(level - np.log(before[rows], dtype=float))
+    ratio = np.nan_to_num(level - np.log(before, dtype=float))
     steps = np.stack([ratio, -ratio, level, -level])
     move = np.log(bars.values["close"][rows] / bars.values["close"][rows - 1])
     left = abs(move + steps)
@@ -56,7 +56,7 @@ def _reread(bars: Bars, stated: np.ndarray, log: Log) -> tuple[np.ndarray, np.nd
     borne_out = (share[0] >= 0.1) & (share.min(axis=0) <= np.minimum(share[0] / 4, 0.1))
     step = np.where(borne_out, steps[share.argmin(axis=0), np.arange(len(rows))], ratio)
     # A download that was appended starts its factors at 1 again. An event's ratio lasts one day.
-    reset = (level == 0) & wrong[0] & (stated[rows - 1] == before[rows - 1])
+    reset = (level == 0) & wrong[0] & (stated[rows - 1] == stated[rows - 2]) & ~bars.starts[rows - 1]
     step[reset] = 0
     bars.note_repairs(rows[reset], -ratio[reset])
     message = "A factor that starts again from 1 goes on from its last value instead."

@@ -133,15 +133,17 @@ class Bars:
     def to_panels(self) -> tuple[pd.DatetimeIndex, pd.Index, dict[str, np.ndarray]]:
         """The dates, the symbols and float32 ``[days, stocks]`` for each value of sorted rows."""
         (days, day), stocks = self.calendar, self.stock[self.starts]
-        # Gathering through one index is several times faster than scattering each field.
-        source = np.full((len(days), len(stocks)), len(self), dtype=np.intp)
-        source[day, self.starts.cumsum(dtype=np.int32) - 1] = np.arange(len(self))
-        panels = {}
-        padded = np.full(len(self) + 1, np.nan, dtype=np.float32)
+        # The rows fill [stocks, days] in order, and that is turned in blocks that fit the cache.
+        present = np.zeros((len(stocks), len(days)), dtype=bool)
+        present[self.starts.cumsum(dtype=np.int32) - 1, day] = True
+        by_stock, panels = np.full(present.shape, np.nan, dtype=np.float32), {}
         for name in list(self.values):
-            padded[:-1] = self.values.pop(name)
-            padded[np.isnan(padded)] = np.nan  # NaNs differ in their bits, and so would a hash.
-            panels[name] = padded.take(source, mode="clip")
+            values = self.values.pop(name)
+            values[np.isnan(values)] = np.nan  # NaNs differ in their bits, and so would a hash.
+            by_stock[present] = values
+            panels[name] = np.empty(present.shape[::-1], dtype=np.float32)
+            for first in range(0, len(stocks), 128):
+                panels[name][:, first : first + 128] = by_stock[first : first + 128].T
         return as_dates(days), self.symbols[stocks], panels
 
 

@@ -38,15 +38,16 @@ def forward_returns(
         raise UserError(f"Need a lag from 0 and horizons from 1, not {lag} and {list(horizons)}.")
     traded = market.traded & market.is_stock
     exit_ = exit_prices(market, lag, price, recovery=recovery, known_by=known_by)
+    entry = np.where(traded[: max(len(traded) - lag, 0)] & traded[lag:], exit_[lag:], np.nan)
+    after_holes = np.flatnonzero(holes(market.dates))
     for horizon in horizons:
-        returns = np.full(market.shape, np.nan, dtype=np.float32)
+        returns = np.empty(market.shape, dtype=np.float32)
         span = lag + horizon
         days = max(market.shape[0] - span, 0)
-        known = returns[:days]
-        entered = traded[:days] & traded[lag : lag + days]
-        np.divide(exit_[span:], exit_[lag : lag + days], out=known, where=entered)
+        known, returns[days:] = returns[:days], np.nan
+        np.divide(exit_[span:], entry[:days], out=known)
         known -= 1
-        for row in np.flatnonzero(holes(market.dates)):
+        for row in after_holes:
             known[max(row - span, 0) : row] = np.nan
         yield returns
 

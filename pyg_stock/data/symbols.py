@@ -70,18 +70,20 @@ def match_symbols(symbols: Iterable[str], known: Iterable[str]) -> np.ndarray:
     wanted = [str(symbol) for symbol in unique.tolist()]
     names = [str(symbol) for symbol in known]
     exact = {name: position for position, name in enumerate(names)}
-    by_code: dict[str, list[tuple[str, int]]] = {}
-    for position, (code, venue) in enumerate(map(symbol_key, names)):
-        by_code.setdefault(code.lstrip("0"), []).append((venue, position))
     keys = [(code.lstrip("0"), venue) for code, venue in map(symbol_key, wanted)]
-    rivals = Counter(code for code, _ in set(keys))
+    sought = {key[0] for symbol, key in zip(wanted, keys, strict=True) if symbol not in exact}
+    rivals = Counter(code for code, _ in set(keys) if code in sought)
+    by_code: dict[str, list[tuple[str, int]]] = {}
+    for position, (code, venue) in enumerate(map(symbol_key, names) if sought else ()):
+        if (bare := code.lstrip("0")) in sought:
+            by_code.setdefault(bare, []).append((venue, position))
 
-    def find(symbol: str, code: str, venue: str) -> int:
+    def find(code: str, venue: str) -> int:
         options = by_code.get(code, [])
         fits = [position for other, position in options if other == venue]
         if not fits and rivals[code] == 1:
             fits = [position for other, position in options if not (other and venue)]
-        return exact.get(symbol, fits[0] if len(fits) == 1 else -1)
+        return fits[0] if len(fits) == 1 else -1
 
-    found = [find(symbol, *key) for symbol, key in zip(wanted, keys, strict=True)]
+    found = [exact[s] if s in exact else find(*key) for s, key in zip(wanted, keys, strict=True)]
     return np.array([*found, -1], dtype=np.int64)[codes]

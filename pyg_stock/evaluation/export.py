@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.data.labels import exit_prices
-from pyg_stock.data.reading.symbols import symbol_key
+from pyg_stock.data.symbols import symbol_key
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.scores import ScorePanel, default_column, score_columns, signal_dates
 from pyg_stock.files import atomic_path

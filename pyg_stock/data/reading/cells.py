@@ -21,9 +21,9 @@ from pyg_stock.data.reading.reader import (
     refuse_blank_symbols,
     refuse_broken,
 )
-from pyg_stock.data.reading.symbols import clean_text
 from pyg_stock.data.reading.table import NoTableError, Table
 from pyg_stock.data.reading.wide import stock_columns
+from pyg_stock.data.symbols import clean_text
 from pyg_stock.errors import UserError
 
 _OPEN_ENDED = {"", "nan", "nat", "na", "null", "none", "0", "present", "current", "now", "至今"}
@@ -180,7 +180,7 @@ def _open_dates(table: Table, position: int, keep: np.ndarray, reader: Reader) -
 
 def _flags(table: Table, position: int, keep: np.ndarray) -> np.ndarray:
     texts, codes = read_labels(table, position)
-    words = [*(text.casefold().lstrip("*").removesuffix(".0") for text in texts), ""]
+    words = [*(text.casefold().lstrip("*") for text in texts), ""]
     values = np.array([_FLAGS.get(word, np.nan) for word in words], dtype=np.float32)[codes]
     if (bad := keep & np.isnan(values)).any():
         raise UserError(

@@ -38,6 +38,8 @@ def read_dates(table: Table, position: int, options: Options) -> np.ndarray:
             table.conventions["date order"] = "year first"
     if pa.types.is_date(column.type):
         days = column.cast(pa.date32(), safe=False).cast(pa.int32()).fill_null(NO_DATE).to_numpy()
+        if len(days) and days.min() >= FIRST_DAY and days.max() <= LAST_DAY:
+            return days
         return np.where(days < FIRST_DAY, NO_DATE, np.minimum(days, LAST_DAY))
     texts, codes = distinct(column)
     date_format = None if options.date_format == TAIWAN else options.date_format

@@ -14,16 +14,10 @@ from pyg_stock.data.limits import require_memory
 from pyg_stock.data.market import Market, forward_fill
 from pyg_stock.data.reading import forms
 from pyg_stock.data.reading.joining import join_symbols
-from pyg_stock.data.reading.names import plain
 from pyg_stock.data.reading.reader import Reader
 from pyg_stock.data.reading.values import Sources, merge_frames, read_frames
 from pyg_stock.data.records import Records
 from pyg_stock.errors import UserError
-
-_UNSTATED_UNITS = {
-    **dict.fromkeys(("floatshare", "totalshare", "circmv", "totalmv", "circulatingcap"), 1e4),
-    "shrout": 1e3,
-}
 
 
 def read_exposures(sources: Sources, market: Market, reader: Reader) -> dict[str, np.ndarray]:
@@ -68,9 +62,7 @@ def read_shares(sources: Sources, market: Market, reader: Reader) -> Records:
     frames = []
     for frame in read_frames(sources, forms.SHARES, reader):
         name = "float_shares" if "float_shares" in frame else "market_value"
-        header = frame.attrs["header"].get(name, "")
-        unit = 1 if "(" in header or "（" in header else _UNSTATED_UNITS.get(plain(header), 1)
-        frames.append(frame[["date", "symbol"]].assign(**{name: frame[name] * unit}))
+        frames.append(frame[["date", "symbol", name]])
     rows = _rows(frames, "shares", market, reader)
     shares = rows.values.get("float_shares", np.full(len(rows), np.nan))
     if (value := rows.values.get("market_value")) is not None:

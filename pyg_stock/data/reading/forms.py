@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pyg_stock.data.reading.names import DATE, SYMBOL
+from pyg_stock.data.reading.names import DATE, PRICES, SYMBOL
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ ST = Form(
     {"symbol": _MEMBERS, "name": "name, stock name, 证券简称, 股票简称, 股票名称, 名称"},
     SPANS,
     extras=("name",),
-    flags={"st": "st, is st, st flag, 是否st"},
+    flags={"st": PRICES["st"]},
     needs=("symbol",),
     lists=_MEMBER_LISTS,
 )
@@ -120,12 +120,8 @@ INDEX_WEIGHTS = Form(
 SHARES = Form(
     "shares",
     numbers={
-        "float_shares": """float shares, float share, tradable shares, circulating shares,
-            circulating cap, float, 流通股本, 流通a股, 流通股, free float shares,
-            outstanding share, shares outstanding, shrout, shares, total shares, total share,
-            总股本""",
-        "market_value": """float market value, circ mv, 流通市值, market value, market cap, mcap,
-            mkt cap, total mv, 总市值""",
+        "float_shares": f"{PRICES['float_shares']}, float, shares",
+        "market_value": PRICES["market_value"],
     },
     either=("float_shares", "market_value"),
     wide="float_shares",
@@ -133,7 +129,7 @@ SHARES = Form(
 DELISTING_RETURNS = Form(
     "delisting returns",
     dates={"date": f"delisting date, dlstdt, delistingdt, {DATE}"},
-    numbers={"delisting_return": "delisting return, dlret, delret, return"},
+    numbers={"delisting_return": f"{PRICES['delisting_return']}, return"},
     needs=("date", "symbol", "delisting_return"),
 )
 FEATURES = Form(

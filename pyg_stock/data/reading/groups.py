@@ -12,9 +12,9 @@ from pyg_stock.data.reading.date_text import LAST_DAY, NO_DATE
 from pyg_stock.data.reading.forms import INDEX_MEMBERS, INDUSTRIES, RELATION, ST, Form
 from pyg_stock.data.reading.joining import join_symbols
 from pyg_stock.data.reading.reader import Reader
-from pyg_stock.data.reading.symbols import match_symbols
 from pyg_stock.data.reading.table import NoTableError
 from pyg_stock.data.reading.values import Sources, read_frames, to_dates
+from pyg_stock.data.symbols import match_symbols
 from pyg_stock.errors import UserError
 
 Ending = Callable[[pd.DataFrame, bool], pd.DataFrame]

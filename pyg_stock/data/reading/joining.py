@@ -7,7 +7,7 @@ import pandas as pd
 
 from pyg_stock.data.findings import Example
 from pyg_stock.data.reading.reader import Reader
-from pyg_stock.data.reading.symbols import match_symbols, symbol_key
+from pyg_stock.data.symbols import match_symbols, symbol_key
 from pyg_stock.errors import UserError
 
 

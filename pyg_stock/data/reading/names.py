@@ -75,9 +75,11 @@ PRICES = {
     "limit_up": "limit up, up limit, high limit, upper limit, s dq limit, 涨停价, upper circuit",
     "limit_down": """limit down, down limit, low limit, lower limit, s dq stopping, 跌停价,
         lower circuit""",
-    "float_shares": """float shares, outstanding share, 流通股本, shares outstanding, shrout,
-        cshoc, 总股本""",
-    "market_value": """circ mv, 流通市值, s dq mv, dsmvosd, float market value, market value,
+    # The tradable part comes before the total.
+    "float_shares": """float shares, float share, tradable shares, circulating shares,
+        circulating cap, 流通股本, 流通a股, 流通股, free float shares, outstanding share,
+        shares outstanding, shrout, cshoc, total shares, total share, 总股本""",
+    "market_value": """float market value, circ mv, 流通市值, s dq mv, dsmvosd, market value,
         market cap, mkt cap, mcap, marcap, cur mkt cap, dlycap, total mv, 总市值, s val mv,
         dsmvtll, 시가총액, 時価総額""",
     "suspended": "paused, suspended, is suspended, is paused, 是否停牌",
@@ -99,8 +101,10 @@ HEADER_UNITS = {
     "lac": 1e5, "lakh": 1e5, "million": 1e6, "mio": 1e6, "crore": 1e7,
 }  # fmt: skip
 # Those that a vendor's name implies.
-NAME_UNITS = dict.fromkeys(("shrout", "dlycap", "dsmvosd", "dsmvtll", "sdqamount"), 1e3)
-NAME_UNITS |= dict.fromkeys(("circmv", "totalmv", "sdqmv", "svalmv"), 1e4)
+NAME_UNITS = {
+    1e3: "shrout, dlycap, dsmvosd, dsmvtll, s dq amount",
+    1e4: "float share, total share, circulating cap, circ mv, total mv, s dq mv, s val mv",
+}
 # Multiples after a number, as in "336.58K".
 SUFFIXES = {
     "k": 1e3, "tsd": 1e3, "m": 1e6, "mn": 1e6, "mio": 1e6, "mln": 1e6, "b": 1e9, "bn": 1e9,
@@ -155,11 +159,17 @@ def ranks(names: str) -> dict[str, int]:
 
 def known_as(name: str, vocabulary: dict[str, str]) -> str | None:
     """The field of ``vocabulary`` that a column's name stands for."""
-    key = plain(name)
-    return next((field for field, names in vocabulary.items() if key in ranks(names)), None)
+    return _fields(tuple(vocabulary.items())).get(plain(name))
+
+
+@lru_cache
+def _fields(vocabulary: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return {key: field for field, names in reversed(vocabulary) for key in ranks(names)}
 
 
 def header_unit(name: str) -> float:
-    """The multiple that a header such as ``成交量(万股)`` or ``Volume ('000)`` states."""
-    stated = [unit for unit in HEADER_UNITS if unit in name.casefold()]
-    return HEADER_UNITS[max(stated, key=len)] if stated else NAME_UNITS.get(plain(name), 1.0)
+    """The multiple that a header such as ``成交量(万股)`` states, or else its name implies."""
+    if stated := [unit for unit in HEADER_UNITS if unit in name.casefold()]:
+        return HEADER_UNITS[max(stated, key=len)]
+    implied = [unit for unit, names in NAME_UNITS.items() if plain(name) in ranks(names)]
+    return implied[0] if implied and not re.search("[(（]", name) else 1.0

@@ -75,7 +75,8 @@ class Numbers:
     def _parse(self, position: int, column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         text = _trimmed(column)
         pointed = b"." in _characters(text)
-        if not pointed or (self.decimal or self._proves(text[:16])) == ".":
+        known = self.decimal or self.table.conventions.get("decimal mark")
+        if not pointed or known == "." or (not self.decimal and self._proves(text[:16]) == "."):
             with suppress(pa.ArrowInvalid):
                 values = _floats(text)
                 if pointed:

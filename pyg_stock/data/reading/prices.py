@@ -35,7 +35,7 @@ from pyg_stock.data.reading.wide import WIDE_HINT, read_wide
 from pyg_stock.errors import UserError
 
 # Vendors put codes and ratios like 2:1 among these, and the prices do not depend on them.
-OPTIONAL = ("stated_return", "delisting_return", "split_ratio", "float_shares", "market_value")
+OPTIONAL = ("stated_return", "split_ratio", "float_shares", "market_value")
 COUNTED = ("volume", "amount", "float_shares", "market_value")
 PREDICTION_KEYS = ["date", "symbol", "rank"]
 
@@ -105,7 +105,9 @@ class PriceReader:
         del leading
         for name, position in numeric.items():
             column, unreadable = numbers.read(position)
-            if name not in OPTIONAL:
+            if name == "delisting_return":  # CRSP writes a letter where it is unknown.
+                self.reader.accept(table, position, unreadable, dated, share=1)
+            elif name not in OPTIONAL:
                 self.reader.accept(table, position, unreadable, priced)
             values[name] = _in_our_units(table, found, name, column)
         if "amount" in values and "close" in values and "volume" not in values:

@@ -207,12 +207,19 @@ class Reader:
                 f"{table.name}, row {table.rows[row]} has fewer cells than the header, so its "
                 f"values may be shifted. Add a {table.separator!r} for each empty cell."
             )
-        return np.where(dated, days, NO_DATE)
+        return days if dated.all() else np.where(dated, days, NO_DATE)
 
-    def accept(self, table: Table, position: int, unreadable: np.ndarray, used: np.ndarray) -> None:
+    def accept(
+        self,
+        table: Table,
+        position: int,
+        unreadable: np.ndarray,
+        used: np.ndarray,
+        share: float = UNREADABLE_SHARE,
+    ) -> None:
         """Let a few of a column's cells in the ``used`` rows be no numbers, and refuse more."""
         rows = np.flatnonzero(unreadable & used)
-        if len(rows) > UNREADABLE_SHARE * np.count_nonzero(used):
+        if len(rows) > share * np.count_nonzero(used):
             raise UserError(
                 f"{table.example(rows[0], position)}, which is not a number. Mend it, or name "
                 "another column with --column, or the decimal mark with --decimal."
@@ -250,6 +257,7 @@ def read_labels(table: Table, position: int) -> tuple[list[str], np.ndarray]:
     """A column of symbols or group names: the distinct ones, and each row's (-1 where empty)."""
     texts, codes = distinct(table.column(position))
     labels = [clean_text(text) for text in texts]
+    labels = [s[:-2] if s.endswith(".0") and s[:-2].isdecimal() else s for s in labels]
     # A spreadsheet strips the zeros from 000858; under these headers, codes have six digits.
     if plain(table.header[position]) in ("股票代码", "证券代码", "代码", "stkcd"):
         labels = [s.zfill(6) if re.fullmatch(r"[1-9]\d*", s) else s for s in labels]

@@ -25,7 +25,7 @@ def trading_rows(table: Table, found: dict[str, int], log: Log) -> np.ndarray:
     trading = np.ones(len(table.rows), dtype=bool)
     for flag in (flag for flag in TRADING_FLAGS if flag in found):
         labels, codes = read_labels(table, found[flag])
-        labels = [label.upper().removesuffix(".0") for label in labels]
+        labels = [label.upper() for label in labels]
         if flag == "series":
             equity = {"EQ", "Q"}.intersection(labels)
             off = [bool(equity) and label not in EQUITY_SERIES for label in labels]
@@ -51,7 +51,7 @@ def add_flags(table: Table, found: dict[str, int], values: dict[str, np.ndarray]
         if field in found:
             labels, codes = read_labels(table, found[field])
             pattern = _NO_STOCK if name == "non_stock" else _YES
-            marks = [bool(re.fullmatch(pattern, s.upper().removesuffix(".0"))) for s in labels]
+            marks = [bool(re.fullmatch(pattern, s.upper())) for s in labels]
             values[name] = np.array([*marks, np.nan], dtype=np.float32)[codes]
     # CRSP's newer files give the delisting a row of its own, whose return is the delisting return.
     if (delisted := values.pop("delisted", None)) is not None and "stated_return" in values:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data.bars import Bars, as_dates
+from pyg_stock.data.merging import Part, merge
 from pyg_stock.data.reading.cells import read_cells
 from pyg_stock.data.reading.date_text import FIRST_DAY, LAST_DAY
 from pyg_stock.data.reading.forms import Form
-from pyg_stock.data.reading.merging import Part, merge
 from pyg_stock.data.reading.options import Options
 from pyg_stock.data.reading.reader import Reader
 from pyg_stock.data.reading.sources import File, Source, list_sources

@@ -1,10 +1,12 @@
 """Layouts, containers, and files that are broken."""
 
 import gzip
+import sys
 import zipfile
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from pyg_stock.data import inspect_data, limits, read_market, read_prices
@@ -166,6 +168,11 @@ def test_adjusted_prices_alone_serve_as_the_prices(header, write):
     ]
 
 
+def test_codes_that_were_saved_as_floats(write):
+    path = write("date,permno,close\n2024-01-02,10107.0,1.5\n2024-01-02,14593.0,2.5\n")
+    assert list(read_market(path).symbols) == ["10107", "14593"]
+
+
 def test_files_without_a_header_take_column_numbers(write):
     path = write("2024-01-02,1.5,100\n2024-01-03,2.5,200\n")
     with pytest.raises(UserError, match="--column date="):
@@ -232,6 +239,14 @@ def test_sizes_past_a_limit_are_refused(unit, write, tmp_path, monkeypatch):
     monkeypatch.setitem(limits.LIMITS, unit, 1)
     with pytest.raises(UserError, match=f"{unit}, and the limit is 1"):
         read_market(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has this cap.")
+def test_a_cap_on_the_process_counts_as_a_lack_of_memory(monkeypatch):
+    cap = psutil.Process().memory_info().vms + 2**28
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (cap, cap))
+    with pytest.raises(UserError, match=r"needs about 1\.0 GiB of memory, and 0\.[0-3] GiB"):
+        limits.require_memory(2**30, "This")
 
 
 def test_a_panel_past_the_free_memory_is_refused_before_it_is_made():

@@ -1,3 +1,0 @@
-from pyg_stock.data.merging import Part, merge
-
-__all__ = ["Part", "merge"]
