@@ -56,7 +56,8 @@ def _reread(bars: Bars, stated: np.ndarray, log: Log) -> tuple[np.ndarray, np.nd
     borne_out = (share[0] >= 0.1) & (share.min(axis=0) <= np.minimum(share[0] / 4, 0.1))
     step = np.where(borne_out, steps[share.argmin(axis=0), np.arange(len(rows))], ratio)
     # A download that was appended starts its factors at 1 again. An event's ratio lasts one day.
-    reset = (level == 0) & wrong[0] & (stated[rows - 1] == stated[rows - 2]) & ~bars.starts[rows - 1]
+    held = (stated[rows - 1] == stated[rows - 2]) & ~bars.starts[rows - 1]
+    reset = (level == 0) & wrong[0] & held
     step[reset] = 0
     bars.note_repairs(rows[reset], -ratio[reset])
     message = "A factor that starts again from 1 goes on from its last value instead."

@@ -1,5 +1,6 @@
 """From clean bars to a market: its calendar, its arrays, and what its symbols and volumes are."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,13 +10,14 @@ import pandas as pd
 
 from pyg_stock.data import checks
 from pyg_stock.data.bars import FEATURE, Bars
-from pyg_stock.data.caveats import ungrouped
+from pyg_stock.data.caveats import calendar_caveats, ungrouped
 from pyg_stock.data.findings import Example, Log
 from pyg_stock.data.market import BAR_FIELDS, Market, forward_fill
 from pyg_stock.data.records import Records
 from pyg_stock.data.securities import chinese_symbols, is_market_fund, non_stocks
 from pyg_stock.data.trading_days import drop_closed_days
 from pyg_stock.data.volumes import infer_volume_unit
+from pyg_stock.errors import DataWarning
 
 
 def to_market(bars: Bars, log: Log, name: str, is_stock: Callable[[str], bool]) -> Market:
@@ -64,6 +66,8 @@ def _repairs(bars: Bars, symbols: pd.Index) -> Records | None:
 
 def complete_market(market: Market, log: Log, volume_unit: int | None) -> Market:
     """The market with what only its other tables can settle, and a note on each assumption."""
+    for caveat in calendar_caveats(market) if log.strict else ():
+        warnings.warn(caveat, DataWarning, stacklevel=4)  # Most likely, a file is missing.
     others = market.non_stocks
     if others and market.industries:
         classified = market.symbols.delete(ungrouped(market))

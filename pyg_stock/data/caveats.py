@@ -38,8 +38,7 @@ def market_caveats(market: Market) -> list[str]:
         caveats.append("The index members are one undated list, chosen with hindsight.")
     if not has_own_factor(market):
         caveats.append(NO_FACTOR)
-    if gaps := missing_stretches(market):
-        caveats.append(f"{HOLES} Found {len(gaps):,}, first {gaps[0]}.")
+    caveats += calendar_caveats(market)
     close = market.adjusted()
     days, stocks = np.nonzero(looks_like_split(close[1:] / forward_fill(close)[:-1]))
     since = market.dates.searchsorted(market.dates[days + 1] - pd.Timedelta(days=SPLIT_GAP_DAYS))
@@ -91,6 +90,11 @@ def has_own_factor(market: Market) -> bool:
         return market.adj_factor is not None
     changes = np.count_nonzero(abs(np.diff(forward_fill(market.adj_factor), axis=0)) > 0)
     return bool(changes != len(market.repairs) or not market.repairs.value.all())
+
+
+def calendar_caveats(market: Market) -> list[str]:
+    gaps = missing_stretches(market)
+    return [f"{HOLES} Found {len(gaps):,}, first {gaps[0]}."] if gaps else []
 
 
 def missing_stretches(market: Market) -> list[str]:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from pyg_stock.data import market_caveats, read_market
+from pyg_stock.errors import DataWarning
 from tests.data.walks import findings, long, walk
 
 OPEN = pd.bdate_range("2024-01-01", periods=60).delete([20, 41])
@@ -54,4 +55,6 @@ def test_a_currency_makes_no_trading_day():
 def test_a_missing_month_is_reported():
     frame = long(walk().drop(pd.bdate_range("2024-02-01", "2024-02-29")))
     assert "between 2024-01-31 and 2024-03-01" in str(findings(frame)["missing_days"])
-    assert "between 2024-01-31 and 2024-03-01" in " ".join(market_caveats(read_market(frame)))
+    with pytest.warns(DataWarning, match="between 2024-01-31 and 2024-03-01") as warned:
+        market = read_market(frame)
+    assert str(warned[0].message) in market_caveats(market)
