@@ -19,8 +19,8 @@ UNHEARD_OF = math.log(30)
 REUSED_JUMP = math.log(15)
 """Outside China, a move of this size after months without a bar is another company's price."""
 REUSED_DAYS = 60
-FORGOTTEN_BARS = 750
-"""Outside China, a ticker that has missed this many trading days is another company's."""
+FORGOTTEN_DAYS = 1090
+"""Outside China, a ticker that has had no bar for about three years is another company's."""
 SURGE = 4
 
 
@@ -34,7 +34,7 @@ def absorb_breaks(bars: Bars, log: Log, chinese: np.ndarray) -> Bars:
     series = _Series(bars, chinese)
     ratio = series.price[1:] / series.price[:-1]
     odd = (
-        (ratio > math.exp(JUMP)) | (ratio < math.exp(-JUMP)) | (np.diff(bars.day) > FORGOTTEN_BARS)
+        (ratio > math.exp(JUMP)) | (ratio < math.exp(-JUMP)) | (np.diff(bars.day) > FORGOTTEN_DAYS)
     )
     steps: dict[int, float] = {}
     ticks: list[int] = []
@@ -89,7 +89,7 @@ class _Series:
         day = self.bars.calendar[1]
         missed = int(day[row] - day[last]) - 1
         chinese = self.chinese[self.bars.stock[row]]
-        if missed >= FORGOTTEN_BARS and not chinese:
+        if self.bars.day[row] - self.bars.day[last] > FORGOTTEN_DAYS and not chinese:
             return -move
         if abs(move) < JUMP:
             return 0

@@ -5,7 +5,7 @@ earlier days. It is made for the whole market, and for stocks that are neighbour
 those of an exchange, of a board and of a file that was cut off are.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +13,18 @@ import pandas as pd
 
 from pyg_stock.data.calendar import as_days, holes
 from pyg_stock.data.market import Market
+from pyg_stock.data.profile import YEAR, input_cover, last_days, usual_share
 from pyg_stock.data.symptoms import LEVEL_DAYS, Symptom, suspect_bars, symptoms
 from pyg_stock.errors import BadDataError, NotYetError, UserError, did_you_mean, plural
 
-CHECKS = ("coverage", "calendar", "repeated", "units", "adjustment", "prices", "inputs")
-WINDOW = 250
+CHECKS = ("coverage", "calendar", "repeated", "units", "adjustment", "prices", "inputs", "market")
+WINDOW = YEAR
 """The days that the last one is held against: as far back as the features look."""
 RECENT = 20
 """Days that the calendar lacks are looked for this far back."""
 MIN_STOCKS = 3
+LAPSE, MIN_LAPSED = 0.25, 8
+"""An input has lapsed once under this part of the usual stocks have it, and so many do not."""
 MIN_BLOCK, BLOCK_CHANCE = 8, 1e-9
 
 
@@ -80,15 +83,44 @@ def last_day_failures(market: Market) -> Iterator[Failure]:
     if market.shape[0] < 2:
         return
     yield from _missing_days(market)
-    recent = market.between(market.dates[-WINDOW:][0])
+    recent = last_days(market, WINDOW)
     for symptom in symptoms(recent):
         if cause := _cause(symptom, recent):
             yield Failure(symptom.check, cause)
 
 
+def lapsed_inputs(market: Market, before: Mapping[str, float]) -> Iterator[Failure]:
+    """The inputs that few stocks have on the last day, however long ago they ended.
+
+    Args:
+        before: The share of the stocks that had each input before the market's last year.
+    """
+    stocks = int(market.mask[-1].sum())
+    for name, shares in input_cover(market).items():
+        usual = max(usual_share(shares[: (len(shares) + 1) // 2]), before.get(name, 0))
+        if shares[-1] < LAPSE * usual and (usual - shares[-1]) * stocks >= MIN_LAPSED:
+            lacking = round((1 - shares[-1]) * stocks)
+            yield Failure(
+                "inputs",
+                f"{lacking:,} of {stocks:,} stocks have no {name} (usually {1 - usual:.0%}).",
+            )
+
+
+def lapsed_index(market: Market, name: str) -> Iterator[Failure]:
+    """A failure if the index's members are not known on the last day."""
+    members = last_days(market, WINDOW).universe(name).sum(axis=1)
+    if members[-1] <= 0.75 * (usual := np.median(members)):
+        against = f", against {usual:,.0f} before" if usual else ""
+        yield Failure(
+            "inputs",
+            f"{name} has {plural(members[-1], 'member')}{against}: index_membership does not reach "
+            "this day.",
+        )
+
+
 def suspect_stocks(market: Market) -> dict[str, str]:
     """The stocks whose last bar is too odd to trade on, each with the reason."""
-    found = suspect_bars(market.between(market.dates[-LEVEL_DAYS - 1 :][0]))
+    found = suspect_bars(last_days(market, LEVEL_DAYS + 1))
     return {symbol: why for why, shown in found.items() for symbol in market.symbols[shown[-1]]}
 
 

@@ -19,7 +19,7 @@ PRICE_FIELDS = ("open", "high", "low", "close", "vwap")
 BAR_FIELDS = (*PRICE_FIELDS, "volume", "amount", "adj_factor", "limit_up", "limit_down")
 MIN_BARS = 60
 """A stock is scored once it has this many bars, the day's own included."""
-_DATED_TABLES = ("industries", "indices", "shares", "delisting_returns", "repairs")
+_DATED_TABLES = ("industries", "indices", "shares", "delisting_returns", "repairs", "earlier")
 _NAMED_TABLES = ("index_weights", "relations")
 
 
@@ -47,6 +47,8 @@ class Market:
         delisting_returns: The return from a stock's last close to what its holders were paid.
         repairs: The bars at which reading changed or guessed the adjustment factor, each with the
             log of its step (0 where a missing factor was carried over). It is not saved.
+        earlier: If reading passed over earlier days, the last adjusted closes before the first
+            date of the stocks that were suspended about then. It is not saved.
         volume_unit: The shares in one unit of ``volume``: 100 where it counts lots.
         chinese: The symbols that the data shows to be Chinese, though they name no exchange.
         non_stocks: The symbols of indices, funds and the like, which are never bought.
@@ -84,6 +86,7 @@ class Market:
     volume_unit: int = 1
     chinese: frozenset[str] = frozenset()
     non_stocks: frozenset[str] = frozenset()
+    earlier: Records | None = None
 
     def __repr__(self) -> str:
         days, stocks = self.shape
@@ -102,7 +105,9 @@ class Market:
     @cached_property
     def seasoned(self) -> np.ndarray:
         """Who has a bar on each day, and ``MIN_BARS`` bars up to and including it."""
-        return self.mask & (self.mask.cumsum(axis=0, dtype=np.int32) >= MIN_BARS)
+        before = np.bincount(self.earlier.stock, minlength=self.shape[1]) if self.earlier else 0
+        needed = np.asarray(MIN_BARS - before, dtype=np.int32)
+        return self.mask & (self.mask.cumsum(axis=0, dtype=np.int32) >= needed)
 
     @cached_property
     def traded(self) -> np.ndarray:
@@ -166,6 +171,14 @@ class Market:
         quoted = self.quoted(price)
         return quoted if self.adj_factor is None else quoted * self.adj_factor
 
+    def last_prices(self) -> np.ndarray:
+        """Each stock's last known adjusted close on each day; NaN before its first."""
+        prices = self.adjusted()
+        if self.earlier:
+            before = self.earlier.held(self.dates[:1], self.shape[1])
+            prices = np.vstack([np.where(self.mask[:1], prices[:1], before), prices[1:]])
+        return forward_fill(prices)
+
     def universe(self, name: str | None) -> np.ndarray:
         """Who is in the index ``name`` each day, with or without a bar; all stocks for None."""
         if name is None:
@@ -196,7 +209,8 @@ class Market:
         """A view of the dates from ``start`` to ``end``, both inclusive."""
         rows = self.rows(start, end)
         wide = {name: values[rows] for name, values in self.market_features.items()}
-        return self.map(lambda values: values[rows], dates=self.dates[rows], market_features=wide)
+        others = {"market_features": wide, "earlier": None if rows.start else self.earlier}
+        return self.map(lambda values: values[rows], dates=self.dates[rows], **others)
 
     def until(self, date: Any) -> Self:
         """The market as it was known at the close of ``date``, in its dated tables too."""

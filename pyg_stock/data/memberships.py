@@ -38,6 +38,13 @@ class Spans:
         days = as_days(dates)
         return days.searchsorted(self.start), days.searchsorted(self.end, side="right")
 
+    def linked(self, dates: pd.DatetimeIndex, num_stocks: int) -> np.ndarray:
+        """Boolean ``[days, stocks]``: who has any link on each day."""
+        steps = np.zeros((len(dates) + 1, num_stocks), dtype=np.int32)
+        for rows, step in zip(self.rows(dates), (1, -1), strict=True):
+            np.add.at(steps, (rows, self.stock), step)
+        return steps.cumsum(axis=0, out=steps)[:-1] > 0
+
     def take(self, spans: np.ndarray) -> Self:
         """The spans that an index or a mask picks."""
         arrays = {k: v[spans] for k, v in vars(self).items() if isinstance(v, np.ndarray)}

@@ -7,7 +7,6 @@ import pydantic
 
 from pyg_stock.data.caveats import has_own_factor
 from pyg_stock.data.market import Market, forward_fill
-from pyg_stock.data.memberships import Spans
 
 YEAR = 250
 LEVEL_DAYS = 20
@@ -50,9 +49,9 @@ def input_cover(market: Market) -> dict[str, np.ndarray]:
         present.pop("adj_factor", None)
     if market.st is not None:
         present["ST flag"] = market.st
-    if market.industries:
-        present["industry"] = _linked(market.industries, market)
-    present |= {f"link in {name}": _linked(each, market) for name, each in market.relations.items()}
+    links = {f"link in {name}": each for name, each in market.relations.items()}
+    links |= {"industry": market.industries} if market.industries else {}
+    present |= {name: each.linked(market.dates, market.shape[1]) for name, each in links.items()}
     stocks = np.maximum(market.mask.sum(axis=1), 1)
     return {name: (has & market.mask).sum(axis=1) / stocks for name, has in present.items()}
 
@@ -72,11 +71,3 @@ def levels(market: Market) -> dict[str, float]:
     both = {"close": market.close, "traded value": market.traded_value}
     known = {name: values[values > 0] for name, values in both.items() if values is not None}
     return {name: float(np.median(values)) for name, values in known.items() if len(values)}
-
-
-def _linked(links: Spans, market: Market) -> np.ndarray:
-    """``[days, stocks]``: who has a link."""
-    steps = np.zeros((market.shape[0] + 1, market.shape[1]), dtype=np.int32)
-    for rows, step in zip(links.rows(market.dates), (1, -1), strict=True):
-        np.add.at(steps, (rows, links.stock), step)
-    return steps.cumsum(axis=0, out=steps)[:-1] > 0

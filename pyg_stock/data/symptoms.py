@@ -58,7 +58,7 @@ def symptoms(market: Market) -> Iterator[Symptom]:
         gone = np.broadcast_to(np.isnan(values)[:, None], bar.shape)
         yield Symptom("inputs", f"have no {name}", gone, traded, 0.5)
     if market.industries:
-        ungrouped = market.industries.primary(market.dates, market.shape[1]) < 0
+        ungrouped = ~market.industries.linked(market.dates, market.shape[1])
         yield Symptom("inputs", "have no industry", ungrouped, traded, 0.3)
     yield Symptom("repeated", "repeat an earlier day's bar", _repeats(market), traded, 0.4)
 

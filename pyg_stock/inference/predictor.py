@@ -12,10 +12,11 @@ from torch import nn
 
 from pyg_stock.data import MIN_BARS, Market, Memberships, match_symbols
 from pyg_stock.data.graph import Panel, Sample
+from pyg_stock.data.graph.compute import available_features
 from pyg_stock.data.graph.features import LOOKBACK
 from pyg_stock.data.graph.selection import Selection
 from pyg_stock.data.splits import period_rows
-from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.errors import BadDataError, DataWarning, UserError
 from pyg_stock.evaluation.scores import default_column
 from pyg_stock.inference.devices import local_devices, on_device
 from pyg_stock.inference.run import Fitted
@@ -102,7 +103,9 @@ class Predictor:
     def last_tested(self, days: int) -> tuple[int, range]:
         """The latest of those rows that one fold scores, and that fold."""
         rows = self.tested()[-days:]
-        return self.by_fold(range(rows[0], rows[-1] + 1))[-1]
+        pieces = self.by_fold(range(rows[0], rows[-1] + 1))
+        # The fold that an update adds has been tested on one day alone.
+        return next((piece for piece in pieces[::-1] if len(piece[1]) > 1), pieces[-1])
 
     def scorer(self, fold: int, rows: range, ahead: int = 0) -> FoldScorer:
         """Compute the features that ``rows`` need, from the data up to ``ahead`` days past them."""
@@ -121,7 +124,7 @@ class Predictor:
         trained = np.array(self.run.symbols(fold), dtype=object)
         slot = match_symbols(panel.symbols, trained)
         trained[slot[slot >= 0]] = panel.symbols[slot >= 0]
-        panel = panel.trained_on(list(trained), self._origin(fold) - first)
+        panel = panel.trained_on(list(trained), self.origin(fold) - first)
         days = range(rows.start - first, rows.stop - first)
         return FoldScorer(models, self.settings, market, on_device(panel, self.device), days)
 
@@ -153,7 +156,7 @@ class Predictor:
                 f"{MIN_BARS} bars on {day}. Check that index_membership reaches that day."
             )
         most = market.mask[: rows.stop].sum(axis=0)[market.mask[rows[-1]]].max(initial=0)
-        raise UserError(
+        raise (BadDataError if rows.stop == market.shape[0] else UserError)(
             f"Too little history: a score needs {MIN_BARS} bars, and no stock of {market.name} has "
             f"more than {most} up to {day}. Give prices that start earlier."
         )
@@ -164,9 +167,8 @@ class Predictor:
             warnings.warn(warning, DataWarning, stacklevel=3)
 
     def _warnings(self, rows: range) -> Iterator[str]:
-        market, nodes, last = self.market, self._nodes, rows[-1]
-        first = rows.start + int(np.argmax(nodes[rows.start : rows.stop] > 0))
-        days = {row: f"{market.dates[row]:%Y-%m-%d}" for row in (first, last)}
+        market = self.market
+        first = rows.start + int(np.argmax(self._nodes[rows.start : rows.stop] > 0))
         yield from market.notes
         if market.dates[first] <= self.last_seen:
             yield (
@@ -175,21 +177,11 @@ class Predictor:
             )
         if self.lacks_history(first):
             yield (
-                f"{market.name} has {first + 1} days of history up to {days[first]}, and that "
-                f"day's scores use at least {self.days_needed(first)}, so they are approximate. "
-                "Give prices that start earlier."
+                f"{market.name} has {first + 1} days of history up to "
+                f"{market.dates[first]:%Y-%m-%d}, and that day's scores use at least "
+                f"{self.days_needed(first)}, so they are approximate. Give prices that start "
+                "earlier."
             )
-        if last and 2 * nodes[last] < nodes[last - 1]:
-            yield (
-                f"Only {nodes[last]:,} stocks can be scored on {days[last]}, against "
-                f"{nodes[last - 1]:,} the day before. Check that the day's data is complete."
-            )
-        assert market.industries is not None
-        used = {f"the relation {name}": links for name, links in market.relations.items()}
-        for name, links in ({"an industry": market.industries} | used).items():
-            start, stop = links.rows(market.dates)
-            if not ((start <= last) & (last < stop)).any():
-                yield f"No stock is in {name} on {days[last]}. Check that their dates reach it."
         if self.run.market.simulated and not market.simulated:
             yield f"The run learnt from simulated prices, which say nothing about {market.name}."
 
@@ -197,7 +189,7 @@ class Predictor:
     def _nodes(self) -> np.ndarray:
         return count_nodes(self.market, self.settings)
 
-    def _origin(self, fold: int) -> int:
+    def origin(self, fold: int) -> int:
         """The row of the fold's first training day; negative if the market starts after it."""
         calendar, dates = self.run.market.dates, self.market.dates
         start = pd.Timestamp(self.run.folds[fold]["train"][0])
@@ -221,13 +213,13 @@ def requested_rows(market: Market, dates: str) -> range:
 
 def _as_in_training(market: Market, run: Fitted) -> Market:
     tables: dict[str, Any] = {}
+    available = available_features(market, run.settings.features)
+    if missing := [name for name in run.features if name not in available]:
+        raise _lacking(market, "columns for the features", missing)
     for kind, wanted in {"exposures": run.market.exposures, "relations": run.relations}.items():
         found = getattr(market, kind)
         if missing := [name for name in wanted if name not in found]:
-            raise UserError(
-                f"{market.name} lacks the {kind} {', '.join(missing[:5])}, which the model was "
-                "trained with. Give it the same files as in training."
-            )
+            raise _lacking(market, kind, missing)
         tables[kind] = {name: found[name] for name in wanted}
     industries = market.industries
     if run.groups is not None:
@@ -235,8 +227,17 @@ def _as_in_training(market: Market, run: Fitted) -> Market:
         groups = run.groups[column >= 0].assign(symbol=market.symbols[column[column >= 0]])
         industries = Memberships.from_frame(groups, "industry", market.symbols)
     elif industries is None:
-        raise UserError(
+        raise BadDataError(
             f"{market.name} has no industries, and the model was trained with them. Give "
-            "--industries FILE, or a folder that holds an industries file beside the prices."
+            "--industries FILE, or a folder that holds an industries file beside the prices.",
+            ["inputs"],
         )
     return replace(market, industries=industries, **tables)
+
+
+def _lacking(market: Market, kind: str, names: list[str]) -> BadDataError:
+    return BadDataError(
+        f"{market.name} lacks the {kind} {', '.join(names[:5])}, which the model was trained with. "
+        "Give it the same files as in training.",
+        ["inputs"],
+    )

@@ -11,7 +11,7 @@ from pyg_stock.data.graph.bars import Bars
 from pyg_stock.data.graph.features import FEATURE_SETS, LOOKBACK, FeatureSet
 from pyg_stock.data.graph.scaling import CLIP, standardize, standardize_over_time
 from pyg_stock.data.limits import require_memory
-from pyg_stock.data.market import PRICE_FIELDS, Market, forward_fill
+from pyg_stock.data.market import PRICE_FIELDS, Market
 from pyg_stock.errors import UserError
 
 FEATURE_VERSION = 2
@@ -67,7 +67,7 @@ def compute_features(
     out = torch.from_numpy(np.zeros(shape, dtype=np.float16 if scaled else np.float32))
 
     start = max(first - LOOKBACK, 0)
-    price = forward_fill(market.adjusted())[start:]
+    price = market.last_prices()[start:]
     market_return = _mean_return(price, peers[start:])
     fields = _fields(market.between(market.dates[start]), peers[start:], version)
     market_wide = {

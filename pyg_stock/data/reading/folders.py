@@ -10,8 +10,9 @@ from pyg_stock.data.manifest import Manifest
 from pyg_stock.data.reading.headers import Request
 from pyg_stock.data.reading.names import PRICES, known_as, plain
 from pyg_stock.data.reading.options import Options
+from pyg_stock.data.reading.period import Period
 from pyg_stock.data.reading.qlib import is_qlib, qlib_indices
-from pyg_stock.data.reading.sources import File, Source, list_files, tables
+from pyg_stock.data.reading.sources import AbsentError, File, Source, list_files, tables
 from pyg_stock.errors import UserError
 
 _SPELLINGS = {
@@ -38,7 +39,7 @@ class Contents:
         tables: The files of ``prices``, and of each table that goes with them.
         relations: The files of each relation.
         qlib: The folder, if the prices are Qlib's.
-        days: The days to keep, counted from 1970, if not all.
+        period: The days to read, if not all.
         unused: The other files of a market folder.
         manifest: Its ``market.json``, if :func:`write_market` wrote it.
     """
@@ -47,7 +48,7 @@ class Contents:
     tables: dict[str, list[File | pd.DataFrame]] = field(default_factory=dict)
     relations: dict[str, list[File]] = field(default_factory=dict)
     qlib: Path | None = None
-    days: range | None = None
+    period: Period | None = None
     unused: list[str] = field(default_factory=list)
     manifest: Manifest | None = None
 
@@ -69,7 +70,9 @@ class Contents:
         return self.manifest.features if self.manifest else ()
 
 
-def contents(source: Source) -> Contents:
+def contents(source: Source | Contents) -> Contents:
+    if isinstance(source, Contents):
+        return source
     if isinstance(source, pd.Series):
         source = source.to_frame("close")
     if isinstance(source, pd.DataFrame):
@@ -103,7 +106,7 @@ def contents(source: Source) -> Contents:
     elif others:
         found.tables["prices"] = [*others]
     else:
-        raise UserError(f"{root} holds no prices. Add prices.csv, or one file for each stock.")
+        raise AbsentError(f"{root} holds no prices. Add prices.csv, or one file for each stock.")
     return _with_manifest(found, root)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from pyg_stock.data.merging import merge
 from pyg_stock.data.reading.folders import Contents, contents
 from pyg_stock.data.reading.names import VOCABULARY
 from pyg_stock.data.reading.options import Names, Options, fits
+from pyg_stock.data.reading.period import Period
 from pyg_stock.data.reading.prices import PriceReader
 from pyg_stock.data.reading.qlib import qlib_parts
 from pyg_stock.data.reading.reader import Reader
@@ -69,7 +71,7 @@ def read_prices(
 
 
 def read_market(
-    source: Source | Market,
+    source: Source | Market | Contents,
     *,
     industries: Source | None = None,
     index_membership: Source | None = None,
@@ -118,8 +120,8 @@ def read_stock_files(
 ) -> Market:
     """A market from the file of each symbol, cut to the given days before it is checked."""
     prices = [replace(list_files(path)[0], symbol=symbol) for symbol, path in files.items()]
-    days = range(*(np.array([start, end], "datetime64[D]").astype(int) + np.arange(2)))
-    found = Contents(name, {"prices": [*prices], "industries": [industries]}, days=days)
+    period = Period(*np.array([start, end], "datetime64[D]").astype(int).tolist())
+    found = Contents(name, {"prices": [*prices], "industries": [industries]}, period=period)
     return read_contents(found, {}, Reader(Options()))
 
 
@@ -161,12 +163,14 @@ def read_bars(found: Contents, reader: Reader, for_market: bool) -> Bars:
     """The sorted and cleaned rows of prices."""
     dtype = np.float32 if for_market else np.float64
     prices = PriceReader(reader, dtype, found.features)
+    period = found.period or Period()
+    read = partial(reader.each_table, vocabulary=VOCABULARY, read=prices.read)
     if found.qlib:
         parts = qlib_parts(found.qlib, reader, dtype)
     else:
-        parts = reader.each_table(found.tables["prices"], VOCABULARY, prices.read)
-    if found.days:
-        parts = [part.within(found.days) for part in parts]
+        sources = found.tables["prices"]
+        parts = period.recent(sources, reader, read) or read(sources)
+    parts = period.cut(parts)
     what = parts[0].file if len(parts) == 1 else found.name
     if not any("close" in part.values for part in parts):
         raise UserError(
@@ -174,10 +178,12 @@ def read_bars(found: Contents, reader: Reader, for_market: bool) -> Bars:
         )
     bars = merge(parts, reader.log, what)
     del parts
+    if found.period:
+        period.before_checks(bars)
     if for_market and len(bars):
         bars.require_room(found.name)
     with np.errstate(all="ignore"):
         bars = checks.clean(bars, reader.log, prices.vague_factor, prices.adjusted_volume)
-    if not len(bars):
+    if not len(bars := period.after_checks(bars, reader.log)):
         raise UserError(f"{what} has no row with a date and a positive close.")
     return bars

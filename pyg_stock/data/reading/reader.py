@@ -55,7 +55,7 @@ class Reader:
 
     def each_table(
         self,
-        sources: Sequence[File | pd.DataFrame],
+        sources: Sequence[File | pd.DataFrame | Table],
         vocabulary: dict[str, str],
         read: Callable[[Table], Result],
     ) -> list[Result]:
@@ -64,7 +64,7 @@ class Reader:
         results, waiting, empty = [], [], []
         proved: dict[tuple[str, ...], dict[str, set[str]]] = {}
         for source in sources:
-            name = source.name if isinstance(source, File) else "The DataFrame"
+            name = "The DataFrame" if isinstance(source, pd.DataFrame) else source.name
             try:
                 for table in tables(source, request):
                     try:

@@ -37,6 +37,10 @@ COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
 SUFFIXES = (*TEXT, *EXCEL, *PARQUET, *COMPRESSED, ".zip")
 
 
+class AbsentError(UserError):
+    """A source, or the prices in it, are not there at all."""
+
+
 @dataclass(frozen=True)
 class File:
     """A file on disk or in a zip archive. Archives are read in place and never unpacked.
@@ -75,7 +79,7 @@ def list_files(source: str | os.PathLike[str], results: bool = True) -> list[Fil
     root = Path(source).expanduser()
     with blaming(str(root)):
         if not root.exists():
-            raise UserError(f"{root} does not exist. Give the path of a file or a folder.")
+            raise AbsentError(f"{root} does not exist. Give the path of a file or a folder.")
         paths = [root]
         if root.is_dir():
             paths = []
@@ -94,7 +98,7 @@ def list_files(source: str | os.PathLike[str], results: bool = True) -> list[Fil
         else:
             files.append(File(str(path), place, partial(_open, path)))
     if not files:
-        raise UserError(f"{root} holds no CSV, Parquet or Excel file.")
+        raise AbsentError(f"{root} holds no CSV, Parquet or Excel file.")
     return files
 
 
@@ -133,8 +137,10 @@ def _members(path: Path, folder: PurePath) -> list[File]:
     ]
 
 
-def tables(source: File | pd.DataFrame, request: Request) -> list[Table]:
+def tables(source: File | pd.DataFrame | Table, request: Request) -> list[Table]:
     """The table in a file or a DataFrame, or one for each sheet of a workbook."""
+    if isinstance(source, Table):
+        return [source]
     if isinstance(source, pd.DataFrame):
         return [frame_table("The DataFrame", source)]
     if source.path.suffix.lower() in (".pkl", ".pickle"):

@@ -6,8 +6,9 @@ import json
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -22,6 +23,8 @@ from pyg_stock.data.reading.headers import HEADER_LINES, Request, find_header
 from pyg_stock.data.reading.table import NoTableError, Table
 from pyg_stock.errors import UserError
 
+Picked = dict[int, np.ndarray | None]
+"""Some of a Parquet file's row groups, each with the positions of its rows, or None for all."""
 _DAMAGE = (
     OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException,
     python_calamine.CalamineError, RuntimeError, UnicodeError, json.JSONDecodeError,
@@ -41,25 +44,47 @@ def blaming(name: str) -> Iterator[None]:
 
 
 def parquet_table(name: str, data: bytes) -> Table:
-    schema = pq.read_schema(pa.BufferReader(data))
-    texts = [f.name for f in schema if f.type in (pa.string(), pa.large_string())]
-    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts)
-    count = file.metadata.num_rows
-    require_memory(8 * count * (len(schema) + 4), name)
+    footer = pq.read_metadata(pa.BufferReader(data))
+    return parquet_tables(name, partial(pa.BufferReader, data), footer)(None)
 
+
+def parquet_tables(
+    name: str, opened: Callable[[], Any], footer: pq.FileMetaData
+) -> Callable[[Picked | None], Table]:
+    """A function that gives the table of the file's picked rows, or of all."""
+    schema = footer.schema.to_arrow_schema()
+    texts = [f.name for f in schema if f.type in (pa.string(), pa.large_string())]
+    sizes = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+    starts = np.cumsum([1, *sizes]).astype(np.int32)
     # pandas stores a DataFrame's index after its columns.
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     names = sorted(schema.names, key=lambda name: name not in index)
+    header = ["" if n.startswith("__index_level_") else n for n in names]
 
-    def column(position: int) -> pa.Array:
-        with blaming(name):
-            values = file.read([names[position]], use_threads=False).column(0)
+    def column(picked: Picked | None, position: int) -> pa.Array:
+        with blaming(name), opened() as raw:
+            file = pq.ParquetFile(raw, metadata=footer, read_dictionary=texts)
+            if not picked:
+                values = file.read([names[position]], use_threads=False).column(0)
+            else:
+                read = partial(file.read_row_group, columns=[names[position]], use_threads=False)
+                some = (read(g) if r is None else read(g).take(r) for g, r in picked.items())
+                values = pa.concat_tables(some).column(0)
             if pa.types.is_dictionary(values.type):
                 values.validate(full=True)
             return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
-    header = ["" if n.startswith("__index_level_") else n for n in names]
-    return Table(name, header, column, np.arange(1, count + 1, dtype=np.int32))
+    def table(picked: Picked | None) -> Table:
+        groups = dict.fromkeys(range(len(sizes))) if picked is None else picked
+        count = sum(sizes[group] if rows is None else len(rows) for group, rows in groups.items())
+        require_memory(8 * count * (len(schema) + 4), name)
+        numbers = [
+            starts[g] + (np.arange(sizes[g], dtype=np.int32) if r is None else r.astype(np.int32))
+            for g, r in groups.items()
+        ]
+        return Table(name, header, partial(column, picked), np.concatenate([starts[:0], *numbers]))
+
+    return table
 
 
 def frame_table(name: str, frame: pd.DataFrame) -> Table:
