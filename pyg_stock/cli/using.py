@@ -8,6 +8,7 @@ import typer
 
 import pyg_stock
 from pyg_stock.cli import views
+from pyg_stock.cli.day import Evening
 from pyg_stock.cli.options import flag, given, option
 from pyg_stock.cli.output import print_frame, say, summary
 from pyg_stock.cli.sources import Data, RunFolder
@@ -32,15 +33,15 @@ class SavedRun:
 def predict(
     saved: SavedRun,
     data: Data,
+    evening: Evening,
     out: Annotated[Path, option("A .csv or .parquet file.", None, "FILE")],
     dates: Annotated[str | None, option("Or one day. Default: the last.", None, "A:B")] = None,
     score: Score = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", hidden=True)] = False,
 ) -> None:
-    """Score and rank the stocks on the last day of DATA."""
-    table = pyg_stock.predict(
-        data=data.source(), out=out, dates=dates, score=score, **saved.keywords()
-    )
+    """Check the last day of DATA, then score and rank the stocks on it."""
+    options = saved.keywords() | evening.keywords()
+    table = pyg_stock.predict(data=data.source(), out=out, dates=dates, score=score, **options)
     views.picks(table, 10)
     views.wrote(out, table.attrs["simulated"])
 

@@ -17,7 +17,10 @@ from pyg_stock.data.profile import YEAR, input_cover, last_days, usual_share
 from pyg_stock.data.symptoms import LEVEL_DAYS, Symptom, suspect_bars, symptoms
 from pyg_stock.errors import BadDataError, NotYetError, UserError, did_you_mean, plural
 
-CHECKS = ("coverage", "calendar", "repeated", "units", "adjustment", "prices", "inputs", "market")
+CHECKS = (
+    *("coverage", "calendar", "repeated", "units", "adjustment", "prices", "inputs"),
+    *("market", "past"),  # These two need a run to compare with.
+)
 WINDOW = YEAR
 """The days that the last one is held against: as far back as the features look."""
 RECENT = 20
@@ -49,7 +52,8 @@ def as_of(market: Market, date: object) -> Market:
 
 
 def parse_day(date: object) -> pd.Timestamp:
-    text = str(date).strip()
+    if (text := str(date).strip()).lower() == "today":
+        return pd.Timestamp.today().normalize()
     try:
         return pd.Timestamp(pd.Timestamp.fromisoformat(text).date())
     except ValueError:
@@ -143,7 +147,9 @@ def _cause(symptom: Symptom, market: Market) -> str | None:
     count, total = shown.sum(axis=1), symptom.among.sum(axis=1)
     share = count / np.maximum(total, 1)
     usual = np.quantile(share[:-1], 0.9, method="lower")
-    excess = np.where(count >= np.minimum(total, MIN_STOCKS), share - usual, 0)
+    # A few stocks prove little: allow for the luck of the draw.
+    luck = 2 * np.sqrt(usual * (1 - usual) / np.maximum(total, 1))
+    excess = np.where(count >= np.minimum(total, MIN_STOCKS), share - usual - luck, 0)
     last = len(share) - 1
     day = int(excess.argmax()) if symptom.lasting else last
     when = "" if day == last else f"From {market.dates[day]:%Y-%m-%d}, "
@@ -167,6 +173,8 @@ def _missing_days(market: Market) -> Iterator[Failure]:
     if np.median(np.diff(days).astype(int)) < 2:
         open_on = np.bincount(dates.day_of_week, minlength=7)
         skipped[1:] = np.busday_count(days[:-1] + 1, days[1:], list(2 * open_on >= open_on.max()))
+        if len(dates) > 2 * RECENT and open_on[dates[-1].day_of_week] == 1:
+            yield Failure("calendar", f"No earlier day of it is a {dates[-1]:%A}.")
     earlier = skipped[:-RECENT][~lacking[:-RECENT]]
     if len(earlier) > WINDOW:
         lacking |= skipped > earlier.max() + earlier.any()

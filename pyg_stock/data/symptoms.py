@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyg_stock.data.market import Market, forward_fill
+from pyg_stock.data.market import PRICE_FIELDS, Market, forward_fill
+from pyg_stock.data.profile import last_days
 
 LEVEL_DAYS = 5
 """Levels are compared over this many days, so that one odd day is no change of unit."""
+USUAL_DAYS = 120
+"""These show how common a symptom usually is. Only those that last are looked for further back."""
 LISTED_DAYS = 60
 """A stock that had a bar within this many days is expected to have one again."""
 _UNCHECKED = ("adj_factor", "limit_up", "limit_down")
@@ -37,50 +40,98 @@ class Symptom(NamedTuple):
 
 
 def symptoms(market: Market) -> Iterator[Symptom]:
-    """Every symptom that the market's inputs allow."""
-    bar, traded = market.mask, market.traded
-    again = traded & _before(traded, False)
+    """Every symptom that the market's inputs allow. Each ends on the market's last day."""
+    recent = last_days(market, USUAL_DAYS)
+    for found in (_absences(recent), _gaps(recent), _fillers(recent), _jumps(market, recent)):
+        yield from found
+
+
+def _absences(market: Market) -> Iterator[Symptom]:
+    bar = market.mask
     # Suspensions come by the hundred only in a crash.
     tolerance = 0.45 if _crashing(market) else 0.15
     yield Symptom("coverage", "have no bar", ~bar, _before(bar, False), tolerance)
     day = np.arange(len(bar), dtype=np.int16)[:, None]
     listed = day - np.maximum.accumulate(np.where(bar, day, -LISTED_DAYS)) < LISTED_DAYS
-    yield Symptom("coverage", "have stopped trading", ~traded, listed, 0.6)
+    yield Symptom("coverage", "have stopped trading", ~market.traded, listed, 0.6)
 
-    own = market.features | market.exposures
-    inputs = {name: v for name, v in market.bars.items() if name not in _UNCHECKED} | own
-    for name, values in inputs.items():
+
+def _gaps(market: Market) -> Iterator[Symptom]:
+    traded = market.traded
+    for name, values in _inputs(market).items():
         yield Symptom("inputs", f"have no {name}", np.isnan(values), traded, 0.3)
-        same = values == _before(values, np.nan)
-        yield Symptom("repeated", f"repeat the day before's {name}", same, again, 0.4)
     yield Symptom("inputs", "have no adj_factor", _repairs(market) == 0, traded, 0.3)
     for name, values in market.market_features.items():
-        gone = np.broadcast_to(np.isnan(values)[:, None], bar.shape)
+        gone = np.broadcast_to(np.isnan(values)[:, None], traded.shape)
         yield Symptom("inputs", f"have no {name}", gone, traded, 0.5)
     if market.industries:
         ungrouped = ~market.industries.linked(market.dates, market.shape[1])
         yield Symptom("inputs", "have no industry", ungrouped, traded, 0.3)
-    yield Symptom("repeated", "repeat an earlier day's bar", _repeats(market), traded, 0.4)
 
+
+def _fillers(market: Market) -> Iterator[Symptom]:
+    """Values that were copied: from another day, another field or another stock."""
+    again = _again(market)
+    yield Symptom("repeated", "repeat an earlier day's bar", _repeats(market), market.traded, 0.4)
+    # A day locked at a limit has one price, but one that is far from the last.
+    calm = again & (abs(market.close / _before(market.close, np.nan) - 1) < 0.04)
+    for name, values in _inputs(market).items():
+        same = values == _before(values, np.nan)
+        yield Symptom("repeated", f"repeat the day before's {name}", same, again, 0.4)
+        if name in PRICE_FIELDS and name != "close":
+            copied = calm & (values == market.close)
+            yield Symptom("repeated", f"have their close as their {name}", copied, again, 0.6)
+        elif name != "close":
+            alike = values == np.roll(values, 1, axis=1)
+            yield Symptom("repeated", f"have the same {name} as the next stock", alike, again, 0.6)
+
+
+def _jumps(market: Market, recent: Market) -> Iterator[Symptom]:
+    again = _again(market)
     words = "have changed their price threefold or more"
     yield Symptom("units", words, _shift(market.close) > np.log(3), again, 0.3, lasting=True)
     for name, values in (("volume", market.volume), ("traded value", market.amount)):
         if values is not None:
             words = f"have changed their {name} sevenfold or more"
             yield Symptom("units", words, _shift(values) > np.log(7), again, 0.55, lasting=True)
-    for name, values in own.items():
-        words = f"have changed their {name} tenfold or more"
-        yield Symptom("units", words, _shift(np.abs(values)) > np.log(10), again, 0.55)
-
     move, made = _moves(market)
     words = "have prices and an adjustment factor that disagree"
     yield Symptom("adjustment", words, made > 0.03, again, 0.1, lasting=True)
     yield Symptom("prices", "move by more than a quarter", move > 0.25, again, 0.5)
 
+    again, own = _again(recent), recent.features | recent.exposures
+    for name, values in own.items():
+        words = f"have changed their {name} tenfold or more"
+        yield Symptom("units", words, _shift(np.abs(values)) > np.log(10), again, 0.55)
+    for name, values in (
+        own | ({} if recent.volume is None else {"volume": recent.volume})
+    ).items():
+        # A figure that is stated now and then may well jump when it is.
+        daily = _before(abs(values - _before(values, np.nan)) > 0, False) & ~np.isnan(values)
+        words = f"have crossed the median {name}, as if the column were shuffled or negated"
+        yield Symptom("inputs", words, _crossed(values), again & daily, 0.3)
+
+
+def _inputs(market: Market) -> dict[str, np.ndarray]:
+    bars = {name: values for name, values in market.bars.items() if name not in _UNCHECKED}
+    return bars | market.features | market.exposures
+
+
+def _again(market: Market) -> np.ndarray:
+    """Who traded on each day and on the one before."""
+    return market.traded & _before(market.traded, False)
+
+
+def _crossed(values: np.ndarray) -> np.ndarray:
+    """Who is on the other side of the day's median than the day before."""
+    middle = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True) // 2
+    above = values >= np.take_along_axis(np.sort(values), middle, axis=1)
+    return above != _before(above, False)
+
 
 def suspect_bars(market: Market) -> dict[str, np.ndarray]:
     """By reason, the ``[days, stocks]`` that are too odd to trade on. No later day is used."""
-    again = market.traded & _before(market.traded, False)
+    again = _again(market)
     move, made = _moves(market)
     found = {
         "its prices and its adjustment factor disagree": made > 0.1,

@@ -1,6 +1,7 @@
 """Scoring days with a saved run. It needs no labels, so the last day of a file can be scored."""
 
 import warnings
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ def predict_scores(
     dates: str | None = None,
     score: str | None = None,
     device: str = "cpu",
+    suspects: Collection[str] = (),
 ) -> pd.DataFrame:
     """``date, symbol, rank`` and the scores, each day's best stock first.
 
@@ -27,6 +29,7 @@ def predict_scores(
     Args:
         dates: ``START:END``, or one day; by default the market's last day.
         score: The column to rank by; by default the one nearest to 10 days. Ties go by symbol.
+        suspects: The stocks to leave out on the market's last day.
     """
     predictor = Predictor(run, market, device)
     rows = requested_rows(market, dates) if dates else range(market.shape[0])[-1:]
@@ -34,7 +37,9 @@ def predict_scores(
     predictor.require_nodes(rows)
     predictor.warn_about(rows)
     scorers = (predictor.scorer(fold, days) for fold, days in predictor.by_fold(rows))
-    table = _ranked(_finite(pd.concat(each.scores() for each in scorers)), score)
+    table = pd.concat(each.scores() for each in scorers)
+    frozen = (table["date"] == market.dates[-1]) & table["symbol"].isin(list(suspects))
+    table = _ranked(_finite(table[~frozen]), score)
     if (seen := table["date"] <= predictor.last_seen).any():
         table["in_sample"] = seen
     table.attrs = {"ranked_by": score, "simulated": market.simulated}

@@ -3,11 +3,12 @@
 import importlib
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import pandas as pd
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
     from pyg_stock.inference.run import Fitted
 
+Read = TypeVar("Read")
 _REUSABLE = ReadingOptions.__annotations__.keys() - {"columns"}
 
 
@@ -62,23 +64,31 @@ def input_files(data: Data) -> list[object]:
 
 def open_run(run: RunSource, data: Data, model: Model) -> tuple["Fitted", Market]:
     """A run, and ``data`` with the columns that its models take."""
+    with importing_models(run) as header:
+        market = open_market(data, run, header.own_columns)
+    return as_run(run, model), market
+
+
+@contextmanager
+def importing_models(run: RunSource) -> Iterator[RunHeader]:
+    """Yield the run's header, and import torch meanwhile: a market takes as long to read."""
     header = RunHeader.read(as_path(run)) if isinstance(run, str | Path) else run.manifest
-    # Importing torch and reading a large market each take seconds, and can share them.
     with ThreadPoolExecutor(1) as pool:
         loaded = pool.submit(importlib.import_module, "pyg_stock.inference.run")
-        try:
-            market = open_market(data, run, header.own_columns)
-        except UserError as error:
-            if any(f"--feature {name} " in str(error) for name in header.own_columns):
-                raise UserError(f"{error} (The run was trained with that feature.)") from None
-            raise
-    return loaded.result().load_run(run, model) if isinstance(run, str | Path) else run, market
+        yield header
+        loaded.result()
+
+
+def as_run(run: RunSource, model: Model) -> "Fitted":
+    from pyg_stock.inference.run import load_run
+
+    return load_run(run, model) if isinstance(run, str | Path) else run
 
 
 def open_scores(scores: Scores, **given: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table, and what is ``given``, over a run's own lag, price and universe."""
     label = {}
-    if header := _header(scores):
+    if header := run_header(scores):
         label = header.settings.model_dump(include=set(Label.model_fields))
         if isinstance(scores, str | Path):
             header.read_file(as_path(scores), SCORES)
@@ -94,31 +104,40 @@ def open_market(data: Data, run: "Scores | None" = None, feature: Iterable[str] 
     Args:
         feature: Further columns to read as features.
     """
-    if isinstance(data, Market):
-        return data
+    return data if isinstance(data, Market) else read_like(read_market, data, run, feature)
+
+
+def read_like(
+    read: Callable[..., Read], data: Data, run: "Scores | None", feature: Iterable[str]
+) -> Read:
+    """:func:`open_market` with another reader, which takes the keywords of ``read_market``."""
     source, given = (data.path, data.options) if isinstance(data, MarketSource) else (data, {})
     if names := list(dict.fromkeys([*given.get("feature", ()), *feature])):
         given = given | {"feature": names}
-    kept = header.reading if (header := _header(run)) else {}
+    header = run_header(run)
+    kept, own = (header.reading, header.own_columns) if header else ({}, [])
     options = _combined(kept, given)
     try:
-        return read_market(source, **options)
-    except UserError as misfit:
-        if options == given:
-            raise
+        return read(source, **options)
+    except UserError as error:
+        misfit = error
+    if options != given:
         try:
-            market = read_market(source, **given)
+            found = read(source, **given)
         except UserError as error:
-            if str(error) == str(misfit):
-                raise error from None
-            raise UserError(f"{misfit} (The run was trained with {_spell(kept)}.)") from None
-    warnings.warn(
-        f"The run was trained with {_spell(kept)}, which does not fit {market.name}, so that was "
-        "read without. Check with pyg-stock inspect that its columns mean the same.",
-        DataWarning,
-        stacklevel=3,
-    )
-    return market
+            if str(error) != str(misfit):
+                misfit = UserError(f"{misfit} (The run was trained with {_spell(kept)}.)")
+        else:
+            warnings.warn(
+                f"The run was trained with {_spell(kept)}, which does not fit the data, so that "
+                "was read without. Check with pyg-stock inspect that its columns mean the same.",
+                DataWarning,
+                stacklevel=4,
+            )
+            return found
+    if any(f"--feature {name} " in str(misfit) for name in own):
+        raise UserError(f"{misfit} (The run was trained with that feature.)")
+    raise misfit
 
 
 def reusable_options(data: Data, run: "Scores | None" = None) -> ReadingOptions:
@@ -131,11 +150,12 @@ def reusable_options(data: Data, run: "Scores | None" = None) -> ReadingOptions:
     kept = {name: value for name, value in options.items() if name in _REUSABLE}
     columns = options.get("columns", {}).items()
     named = {ours: theirs for ours, theirs in columns if theirs != "*" and not theirs.isdecimal()}
-    earlier = header.reading if (header := _header(run)) else {}
+    earlier = header.reading if (header := run_header(run)) else {}
     return cast(ReadingOptions, _combined(earlier, {"columns": named} | kept if named else kept))
 
 
-def _header(run: "Scores | None") -> RunHeader | None:
+def run_header(run: "Scores | None") -> RunHeader | None:
+    """None for scores that are not a run's."""
     if isinstance(run, str | Path):
         return RunHeader.read(as_path(run)) if is_run(run) else None
     return None if run is None or isinstance(run, pd.DataFrame | pd.Series) else run.manifest

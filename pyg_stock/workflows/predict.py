@@ -1,7 +1,9 @@
 """``pyg-stock predict``: what do I hold tomorrow?"""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -10,9 +12,18 @@ from pyg_stock.errors import UserError
 from pyg_stock.evaluation import write_csv
 from pyg_stock.files import changing
 from pyg_stock.outputs import OutputFile
-from pyg_stock.workflows.inputs import Data, Model, RunSource, as_path, input_files, open_run
+from pyg_stock.workflows.day import HISTORY, Day, check_day, open_day, read_day
+from pyg_stock.workflows.inputs import (
+    Data,
+    Model,
+    RunSource,
+    as_path,
+    as_run,
+    importing_models,
+    input_files,
+)
 
-_HEADER = re.compile(r"date,symbol,rank(,score_\d+)+(,prob_up)?(,in_sample)?")
+_HEADER = re.compile(r"date,symbol,rank(,score_\d+)+(,prob_up)?(,in_sample)?(,accepted)?")
 
 
 def predict(
@@ -21,6 +32,8 @@ def predict(
     out: str | Path | None = None,
     *,
     dates: str | None = None,
+    asof: object = None,
+    accept: Iterable[str] | str = (),
     score: str | None = None,
     model: Model = None,
     device: str = "cpu",
@@ -28,21 +41,26 @@ def predict(
 ) -> pd.DataFrame:
     """Score and rank the stocks, as ``date, symbol, rank`` and a score for each horizon.
 
-    If the model has learnt from any of the days, a last column ``in_sample`` marks those.
+    If the model has learnt from any of the days, a column ``in_sample`` marks those. A column
+    ``accepted`` names the checks that were overridden, if any were. Stocks whose last bar is
+    suspect are left out, and listed in ``attrs["suspects"]``.
 
     Args:
         out: A ``.csv`` or ``.parquet`` file. Earlier predictions are replaced, and nothing else.
         dates: ``START:END``, or one day; by default the last day of ``data``.
+        asof: A day, or ``"today"``. Nothing later is used, and ``data`` must reach it.
+        accept: The checks of the data that may fail, such as ``"coverage"``.
         score: The column to rank by; by default the one nearest to 10 days.
         model: The class, or ``package.module:Class``, if the run is of the user's own model.
         device: ``cpu``, ``cuda``, ``cuda:1``, or ``auto`` for CUDA where there is one.
         overwrite: Has no effect.
+
+    Raises:
+        NotYetError: If ``data`` does not exist, or ends before ``asof``.
+        BadDataError: If it cannot be read, or fails a check.
     """
     target = None if out is None else predictions_file(out, data)
-    fitted, market = open_run(run, data, model)
-    from pyg_stock.inference.predict import predict_scores
-
-    table = predict_scores(fitted, market, dates, score, device)
+    table, _ = score_day(run, data, dates, asof, accept, score, model, device)
     if target:
         with target.writing() as scratch, changing(target.path):
             if _is_parquet(scratch):
@@ -50,6 +68,46 @@ def predict(
             else:
                 write_csv(table, scratch)
     return table
+
+
+def score_day(
+    run: RunSource,
+    data: Data,
+    dates: str | None = None,
+    asof: object = None,
+    accept: Iterable[str] | str = (),
+    score: str | None = None,
+    model: Model = None,
+    device: str = "cpu",
+    *,
+    days: int | None = HISTORY,
+    universes: Iterable[str | None] = (),
+) -> tuple[pd.DataFrame, Day]:
+    """What :func:`predict` returns, and the day that it checked; see :func:`open_day`."""
+    checks: dict[str, Any] = {"accept": accept, "universes": list(universes)}
+    with importing_models(run):
+        if dates:
+            latest = read_day(data, run, asof)
+        else:
+            day = open_day(data, run, asof=asof, days=days, **checks)
+    from pyg_stock.inference.predict import predict_scores
+    from pyg_stock.inference.predictor import Predictor, requested_rows
+
+    fitted = as_run(run, model)
+    if dates:
+        # Nobody acts on an earlier day, so the last is judged only if it is among them.
+        acted_on = requested_rows(latest.market, dates).stop == latest.market.shape[0]
+        day = check_day(latest, run, acted_on=acted_on, **checks)
+    elif day.market.earlier is not None:
+        needed = Predictor(fitted, day.market).days_needed(day.market.shape[0] - 1)
+        if needed > max(days or 0, HISTORY):
+            day = open_day(data, run, asof=asof, days=needed, **checks)
+    table = predict_scores(fitted, day.market, dates, score, device, day.suspects)
+    day.warn()
+    if day.accepted:
+        table["accepted"] = day.overridden
+    table.attrs |= {"accepted": dict(day.accepted), "suspects": day.suspects}
+    return table, day
 
 
 def predictions_file(out: str | Path, data: Data) -> OutputFile:

@@ -166,12 +166,7 @@ def test_inputs_that_training_had_are_required_and_others_ignored():
 
 
 def test_doubtful_data_and_a_simulated_run_warn():
-    close = MARKET.close.copy()
-    close[-1, 10:] = np.nan
-    ends = np.minimum(MARKET.industries.end, np.datetime64("2018-01-01"))
     for change, message in (
-        ({"close": close}, "data is complete"),
-        ({"industries": replace(MARKET.industries, end=ends)}, "No stock is in an industry"),
         ({"notes": ("The last day was masked.",)}, "was masked"),
         ({"simulated": False}, "learnt from simulated prices"),
     ):

@@ -52,15 +52,20 @@ class Period:
         return recent_parts(groups, range(since, self.last + 1), reader, read)
 
     def cut(self, parts: list[Part]) -> list[Part]:
-        days = range(self.first, self.last + 1)
-        return parts if days == range(FIRST_DAY, LAST_DAY + 1) else [p.within(days) for p in parts]
+        """The rows from ``first`` to ``last``; all if there are none, for the caller to refuse."""
+        if (self.first, self.last) == (FIRST_DAY, LAST_DAY):
+            return parts
+        within = [part.within(range(self.first, self.last + 1)) for part in parts]
+        return within if any(len(part.day) for part in within) else parts
 
     def before_checks(self, bars: Bars) -> None:
         if not len(bars):
             return
         priced = bars.values["close"] > 0
         self.final_day = int(bars.day.max())
-        self.final_symbols = bars.symbols[bars.stock[priced & (bars.day == self.final_day)]].tolist()
+        self.final_symbols = bars.symbols[
+            bars.stock[priced & (bars.day == self.final_day)]
+        ].tolist()
         carried = (bars.values[name] for name in _CARRIED if name in bars.values)
         self.needs_all = any((np.isnan(each) & priced & bars.starts).any() for each in carried)
 

@@ -69,7 +69,8 @@ class PriceReader:
 
     def read(self, table: Table) -> Part:
         if table.header[:3] == PREDICTION_KEYS and all(
-            name.startswith(("score_", "prob_up", "in_sample")) for name in table.header[3:]
+            name.startswith(("score_", "prob_up", "in_sample", "accepted"))
+            for name in table.header[3:]
         ):
             raise NoTableError(f"{table.name} holds predictions. Give a file of prices.")
         return read_wide(table, self.reader, self.dtype) or self._long(table)

@@ -57,7 +57,9 @@ class RowGroup:
                 found = reader.fields(whole, VOCABULARY)
                 date, symbol = found["date"], found["symbol"]
                 stored = footer.schema.names.index(whole.header[date])
-                kinds.add((symbol, footer.schema.to_arrow_schema().field(whole.header[symbol]).type))
+                kinds.add(
+                    (symbol, footer.schema.to_arrow_schema().field(whole.header[symbol]).type)
+                )
                 for number in range(footer.num_row_groups):
                     stated = footer.row_group(number).column(stored).statistics
                     # A time zone may move a stamp to the day before or after.
