@@ -103,13 +103,13 @@ def _jumps(market: Market, recent: Market) -> Iterator[Symptom]:
     for name, values in own.items():
         words = f"have changed their {name} tenfold or more"
         yield Symptom("units", words, _shift(np.abs(values)) > np.log(10), again, 0.55)
-    for name, values in (
-        own | ({} if recent.volume is None else {"volume": recent.volume})
-    ).items():
-        # A figure that is stated now and then may well jump when it is.
-        daily = _before(abs(values - _before(values, np.nan)) > 0, False) & ~np.isnan(values)
-        words = f"have crossed the median {name}, as if the column were shuffled or negated"
-        yield Symptom("inputs", words, _crossed(values), again & daily, 0.3)
+    for name, values in _inputs(recent).items():
+        if name == "volume" or name in own:
+            # A figure that is stated now and then may well jump when it is.
+            daily = _before(abs(values - _before(values, np.nan)) > 0, False) & ~np.isnan(values)
+            crossed, outer = _crossed(values)
+            words = f"have gone from a high {name} to a low one or back, as if it were shuffled"
+            yield Symptom("inputs", words, crossed, again & daily & outer, 0.25)
 
 
 def _inputs(market: Market) -> dict[str, np.ndarray]:
@@ -122,11 +122,12 @@ def _again(market: Market) -> np.ndarray:
     return market.traded & _before(market.traded, False)
 
 
-def _crossed(values: np.ndarray) -> np.ndarray:
-    """Who is on the other side of the day's median than the day before."""
-    middle = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True) // 2
-    above = values >= np.take_along_axis(np.sort(values), middle, axis=1)
-    return above != _before(above, False)
+def _crossed(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Who has crossed the median since the day before, and who was in an outer third then."""
+    count = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True)
+    low, middle, high = np.take_along_axis(np.sort(values), count * [2, 3, 4] // 6, 1).T[..., None]
+    above = values >= middle
+    return above != _before(above, False), _before((values < low) | (values > high), False)
 
 
 def suspect_bars(market: Market) -> dict[str, np.ndarray]:

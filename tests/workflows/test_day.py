@@ -58,7 +58,7 @@ def run(tmp_path_factory):
     data = source(folder / "data", BARS[BARS["date"] <= DAYS[-30]], feature=["value"])
     quick = {"epochs": 1, "refit_epochs": 0, "members": 1, "days_per_step": 32, "horizons": (1, 5)}
     with warnings.catch_warnings(action="ignore"):
-        pyg_stock.train(data, folder / "run", train=f"{DAYS[300]:%Y-%m-%d}:2020-09", **quick)
+        pyg_stock.train(data, folder / "run", **quick)
     return folder / "run"
 
 
