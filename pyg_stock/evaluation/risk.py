@@ -14,7 +14,6 @@ from pyg_stock.data.market import forward_fill
 HOLD = 20
 """The days for which a portfolio, or a set of exposures, is held before it is made anew."""
 ALL = "All stocks"
-KINDS = ("market", "industry", "style", "hidden", "statistical")
 
 
 def holdings(rows: range) -> Iterator[tuple[int, range]]:

@@ -1,6 +1,7 @@
 """Fitting a risk model in memory, and bringing one up to new data. Torch is imported if needed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -50,7 +51,7 @@ def update_risk(risk: RiskModel, market: Market, progress: Progress = None) -> R
     """A new model that has gone on learning from ``risk`` up to the last day of ``market``.
 
     The covariance follows new data by itself. This takes the network through one more epoch, on
-    the last ``UPDATE_DAYS`` days.
+    the last ``UPDATE_DAYS`` days. The forecasts up to that last day stay as they were.
     """
     first, last = risk.manifest.trained
     if market.dates[-1] <= pd.Timestamp(last):
@@ -66,4 +67,5 @@ def update_risk(risk: RiskModel, market: Market, progress: Progress = None) -> R
     from pyg_stock.training.risk import fit_network
 
     rows = range(market.shape[0])[-UPDATE_DAYS:]
-    return fit_network(market, rows, manifest, risk.weights, progress)
+    updated = fit_network(market, rows, manifest, risk.weights, progress)
+    return replace(updated, earlier=risk.networks)

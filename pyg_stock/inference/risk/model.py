@@ -15,6 +15,7 @@ from pyg_stock import __version__
 from pyg_stock.allocation.factors.cross_section import RiskInputs
 from pyg_stock.allocation.factors.forecast import FactorForecast, HiddenExposures
 from pyg_stock.data import Market, read_market
+from pyg_stock.evaluation.risk_assessment import RiskAssessment
 from pyg_stock.files import changing, write_json
 from pyg_stock.inference.header import ReadingOptions, damaged, read_checked, read_manifest, too_new
 from pyg_stock.inference.risk.settings import RiskSettings
@@ -22,6 +23,8 @@ from pyg_stock.outputs import OutputFolder
 
 FORMAT = 1
 MANIFEST, WEIGHTS = "risk.json", "network.safetensors"
+_EARLIER = "network-until-{}.safetensors"
+FILES = (MANIFEST, WEIGHTS, _EARLIER.format("*"))
 
 
 class RiskManifest(pydantic.BaseModel):
@@ -34,6 +37,7 @@ class RiskManifest(pydantic.BaseModel):
         parent: The ``checksum`` of the model that this one is an update of.
         reading: The options that the data was read with.
         weights: The SHA-256 of the network's file.
+        earlier: The same for the networks before each update, by their last training day.
     """
 
     kind: Literal["pyg-stock risk model"] = "pyg-stock risk model"
@@ -48,6 +52,7 @@ class RiskManifest(pydantic.BaseModel):
     parent: str | None = None
     reading: ReadingOptions = {}
     weights: str | None = None
+    earlier: dict[date, str] = {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,12 +63,15 @@ class RiskModel:
 
     Attributes:
         weights: The network, as the bytes of a safetensors file; None for the kind ``styles``.
-        metrics: How it did after the training period, if it comes from :func:`pyg_stock.risk`.
+        earlier: The networks before each update, by their last training day. They keep making the
+            exposures of their own time, so an update changes no past forecast.
+        assessment: How it did after the training period, if :func:`pyg_stock.risk` made it.
     """
 
     manifest: RiskManifest
     weights: bytes | None = None
-    metrics: dict[str, Any] = field(default_factory=dict)
+    earlier: dict[date, bytes] = field(default_factory=dict)
+    assessment: RiskAssessment | None = None
 
     def __repr__(self) -> str:
         first, last = self.manifest.trained
@@ -74,9 +82,14 @@ class RiskModel:
         return self.manifest.settings
 
     @property
+    def networks(self) -> dict[date, bytes]:
+        """All of them, by their last training day."""
+        return self.earlier | {self.manifest.trained[1]: self.weights} if self.weights else {}
+
+    @property
     def trained_until(self) -> pd.Timestamp | None:
         """Forecasts before this day use weights that have seen their future. None without any."""
-        return None if self.weights is None else pd.Timestamp(self.manifest.trained[1])
+        return pd.Timestamp(min(self.networks)) if self.networks else None
 
     @property
     def checksum(self) -> str:
@@ -91,20 +104,22 @@ class RiskModel:
 
     def save(self, folder: str | Path) -> None:
         """Write the model to ``folder``, in the place of an earlier one and of its report."""
-        with OutputFolder(folder, "risk", [MANIFEST, WEIGHTS]) as out:
+        with OutputFolder(folder, "risk", FILES) as out:
             self.write(out.stage)
             out.publish()
 
     def write(self, folder: Path) -> None:
         """Write the model's files into a folder that the caller holds."""
-        if self.weights is not None:
-            with changing(folder / WEIGHTS):
-                (folder / WEIGHTS).write_bytes(self.weights)
+        for until, weights in self.networks.items():
+            path = folder / (_EARLIER.format(until) if until in self.earlier else WEIGHTS)
+            with changing(path):
+                path.write_bytes(weights)
         write_json(folder / MANIFEST, self._stored() | {"checksum": self.checksum})
 
     def _stored(self) -> dict[str, Any]:
-        weights = self.weights and hashlib.sha256(self.weights).hexdigest()
-        return self.manifest.model_dump(mode="json") | {"weights": weights}
+        sums = {day: hashlib.sha256(weights).hexdigest() for day, weights in self.networks.items()}
+        files = {"weights": sums.pop(self.manifest.trained[1], None), "earlier": sums}
+        return self.manifest.model_copy(update=files).model_dump(mode="json")
 
     @cached_property
     def _hidden(self) -> HiddenExposures | None:
@@ -112,7 +127,7 @@ class RiskModel:
             return None
         from pyg_stock.inference.risk.network import hidden_exposures
 
-        return hidden_exposures(self.settings, self.manifest.inputs, self.weights)
+        return hidden_exposures(self.settings, self.manifest.inputs, self.networks)
 
 
 def is_risk_model(folder: str | Path) -> bool:
@@ -132,7 +147,11 @@ def load_risk(folder: str | Path) -> RiskModel:
         raise too_new(path, f"a value of {error.errors()[0]['loc'][-1]!r}") from None
     if manifest.weights is None:
         return RiskModel(manifest)
-    return RiskModel(manifest, read_checked(folder / WEIGHTS, manifest.weights))
+    earlier = {
+        day: read_checked(folder / _EARLIER.format(day), checksum)
+        for day, checksum in manifest.earlier.items()
+    }
+    return RiskModel(manifest, read_checked(folder / WEIGHTS, manifest.weights), earlier)
 
 
 def _checksum(stored: dict[str, Any]) -> str:

@@ -1,5 +1,8 @@
 """Building the risk network, and showing it a day's stocks."""
 
+from datetime import date
+from functools import cache
+
 import numpy as np
 import safetensors.torch
 import torch
@@ -33,11 +36,16 @@ def load_network(settings: RiskSettings, inputs: RiskInputs, weights: bytes) -> 
     return network
 
 
-def hidden_exposures(settings: RiskSettings, inputs: RiskInputs, weights: bytes) -> HiddenExposures:
-    network = load_network(settings, inputs, weights)
+def hidden_exposures(
+    settings: RiskSettings, inputs: RiskInputs, networks: dict[date, bytes]
+) -> HiddenExposures:
+    """Each day's come from the newest of the ``networks`` whose training ended before that day."""
+    load = cache(lambda until: load_network(settings, inputs, networks[until]))
 
     @torch.no_grad()
     def expose(section: CrossSection, window: Window) -> np.ndarray:
+        day = window.market.dates[window.row].date()
+        network = load(max((until for until in networks if until < day), default=min(networks)))
         series = [window.returns]
         if num_series(settings, inputs) > 1:
             series.append(volume_changes(window.market, window.rows, window.columns))
