@@ -31,7 +31,9 @@ def risk(
     for name in sorted(settings.keys() & {"data", "out", "progress"}):
         raise UserError(f"{name} is not a setting of a risk model.")
     settings |= given(train=train, factors=factors, kind=kind, seed=seed)
-    model = pyg_stock.risk(data.source(), out, progress=lambda line: say(line, error=True), **settings)
+    model = pyg_stock.risk(
+        data.source(), out, progress=lambda line: say(line, error=True), **settings
+    )
     assert model.assessment is not None
     metrics = model.assessment.metrics
     summary.result |= metrics | {"risk": out}
@@ -46,7 +48,9 @@ def risk(
         )
         header = ("Portfolio", "Stocks", "Volatility", "control", "Over forecast", "control")
         print_table(f"Yearly volatility, {metrics['start']} to {metrics['end']}", header, rows)
-        own, control = (metrics["r_squared"][name] for name in (model.assessment.compared, "control"))
+        own, control = (
+            metrics["r_squared"][name] for name in (model.assessment.compared, "control")
+        )
         say(f"Daily R-squared: {figure(own)} (control {figure(control)}).")
         say(f"The control is a model of {metrics['control']}.")
     print_caveats(metrics["caveats"])

@@ -31,8 +31,8 @@ LEAST, EQUAL = "Minimum variance", "Equal weights"
 FEWEST_STOCKS = 2
 SHOWN = 3
 IN_SAMPLE = (
-    "The network was trained on the days that judge it here, which flatters it. End --train earlier "
-    "for a fair test."
+    "The network was trained on the days that judge it here, which flatters it. End --train "
+    "earlier for a fair test."
 )
 
 
@@ -66,7 +66,9 @@ class RiskAssessment:
     def portfolios(self) -> pd.DataFrame:
         """For each portfolio, its yearly volatility, realised and forecast, and the control's."""
         rows = []
-        for (portfolio, universe), days in self.outcomes.groupby(["portfolio", "universe"], sort=False):
+        for (portfolio, universe), days in self.outcomes.groupby(
+            ["portfolio", "universe"], sort=False
+        ):
             own, control = (
                 calibration(days[days["source"] == source], self.periods_per_year)
                 for source in (MODEL, CONTROL)
@@ -82,7 +84,9 @@ class RiskAssessment:
         figures |= {"simulated": self.simulated, "caveats": self.caveats}
         figures["factors"] = pd.Series(self.last.kinds).value_counts(sort=False).to_dict()
         if len(self.outcomes):
-            gain = estimate((self.explained[self.compared] - self.explained[CONTROL]).to_numpy(), 20)
+            gain = estimate(
+                (self.explained[self.compared] - self.explained[CONTROL]).to_numpy(), 20
+            )
             figures |= {
                 "start": f"{self.explained.index[0]:%Y-%m-%d}",
                 "end": f"{self.explained.index[-1]:%Y-%m-%d}",
@@ -158,7 +162,7 @@ def _factor_sets(day: RiskDay, plain: RiskDay, hidden: int) -> dict[str, np.ndar
 def _describe_hidden(
     day: RiskDay, forecast: FactorForecast, earlier: list[pd.DataFrame]
 ) -> pd.DataFrame:
-    """Each factor's volatility and stability, and its closest descriptors, industries and stocks."""
+    """Each one's volatility and stability, and its closest descriptors, industries and stocks."""
     market, inputs = forecast.market, forecast.inputs
     section = CrossSection.of(Window(market, int(market.dates.get_loc(day.date))), inputs)
     trading = section.weights > 0
@@ -166,7 +170,9 @@ def _describe_hidden(
     names = [*inputs.factors, *inputs.descriptors]
     values = np.hstack([section.styles, section.descriptors])[trading]
     descriptors = pd.DataFrame(values, exposures.index, names).loc[:, values.any(axis=0)]
-    industry = pd.Series(np.append(section.industries, "")[section.industry[trading]], exposures.index)
+    industry = pd.Series(
+        np.append(section.industries, "")[section.industry[trading]], exposures.index
+    )
     # An industry's mean counts for less the fewer members it has.
     groups = exposures[industry != ""].groupby(industry)
     means = groups.sum().div(groups.size() + 5, axis=0)
@@ -181,7 +187,9 @@ def _describe_hidden(
             rows["volatility"].append(np.sqrt(variance * market.periods_per_year))
             rows["stability"].append(steadiness[number].mean() if len(steadiness) else np.nan)
             rows["closest styles"].append(
-                ", ".join(f"{str(key).replace('_', ' ')} {value:+.2f}" for key, value in alike.items())
+                ", ".join(
+                    f"{str(key).replace('_', ' ')} {value:+.2f}" for key, value in alike.items()
+                )
             )
             for label, among in (("industries", means[name]), ("stocks", exposure)):
                 rows[f"highest {label}"].append(", ".join(among.nlargest(SHOWN).index))

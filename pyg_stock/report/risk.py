@@ -43,8 +43,16 @@ def write_risk_report(
         )
         shares = metrics["r_squared"]
         tiles = [
-            ("Minimum variance", percent(least["realised"]), f"control {percent(least['control_realised'])}"),
-            ("Realised over forecast", number(least["ratio"], ".2f"), f"control {number(least['control_ratio'], '.2f')}"),
+            (
+                "Minimum variance",
+                percent(least["realised"]),
+                f"control {percent(least['control_realised'])}",
+            ),
+            (
+                "Realised over forecast",
+                number(least["ratio"], ".2f"),
+                f"control {number(least['control_ratio'], '.2f')}",
+            ),
             ("Daily R²", number(shares[assessment.compared]), f"control {number(shares[CONTROL])}"),
         ]
     Page(
@@ -75,8 +83,9 @@ def _calibrated(assessment: RiskAssessment) -> Finding:
     if len(assessment.explained) < 3 * HOLD or ratios.isna().all():
         answer = ("Too early to tell", "unknown")
     evidence = (
-        f"Realised over forecast volatility runs from {number(low, '.2f')} to {number(high, '.2f')} "
-        f"over {plural(len(ratios), 'portfolio')}. From {FAIR[0]} to {FAIR[1]} counts as right."
+        f"Realised over forecast volatility runs from {number(low, '.2f')} to "
+        f"{number(high, '.2f')} over {plural(len(ratios), 'portfolio')}. From {FAIR[0]} to "
+        f"{FAIR[1]} counts as right."
     )
     return Finding("Was the risk as forecast?", *answer, evidence)
 
@@ -119,14 +128,14 @@ def _volatility(assessment: RiskAssessment) -> Section:
     ]
     header = ("Portfolio", "Stocks", "Realised", "Forecast", "Ratio", "Bias")
     note = (
-        "The ratio is realised over mean forecast volatility. The bias is the spread of each return "
-        "over its own day's forecast. Both should be 1."
+        "The ratio is realised over mean forecast volatility. The bias is the spread of each "
+        "return over its own day's forecast. Both should be 1."
     )
     table = Table("", (*header, "Control: realised", "Control: ratio"), rows, note, "full", (0, 1))
     lead = (
         f"Each portfolio is made anew every {HOLD} days, of the stocks with 60 bars. The one of "
-        "minimum variance may sell short. It leans on every error of the model, so it is the harder "
-        "test. Volatilities are yearly."
+        "minimum variance may sell short. It leans on every error of the model, so it is the "
+        "harder test. Volatilities are yearly."
     )
     charts = [_forecast_chart(assessment, portfolio) for portfolio in (LEAST, EQUAL)]
     return Section("Forecast against realised volatility", lead, [*charts, table])
@@ -134,7 +143,9 @@ def _volatility(assessment: RiskAssessment) -> Section:
 
 def _forecast_chart(assessment: RiskAssessment, portfolio: str) -> Chart:
     days = assessment.outcomes
-    days = days[(days["source"] == MODEL) & (days["portfolio"] == portfolio) & (days["universe"] == ALL)]
+    days = days[
+        (days["source"] == MODEL) & (days["portfolio"] == portfolio) & (days["universe"] == ALL)
+    ]
     year = np.sqrt(assessment.periods_per_year)
     realised = (days["return"] ** 2).rolling(HOLD, 1, center=True).mean() ** 0.5
     series = [

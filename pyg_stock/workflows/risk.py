@@ -43,7 +43,9 @@ def risk(
     """
     settings |= {"train": train, "factors": factors, "kind": kind}
     RiskSettings.resolve(**settings)  # Refuses a bad one before the data is read.
-    with optional_folder(out, "risk", (*FILES, METRICS, REPORT), inputs=input_files(data)) as folder:
+    with optional_folder(
+        out, "risk", (*FILES, METRICS, REPORT), inputs=input_files(data)
+    ) as folder:
         market = open_market(data)
         model = fit_risk(market, progress, **settings)
         manifest = model.manifest.model_copy(update={"reading": reusable_options(data)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,8 +12,9 @@ from pyg_stock.allocation.factors.cross_section import RiskInputs
 from pyg_stock.data import Market
 from pyg_stock.data.splits import period_rows
 from pyg_stock.errors import UserError
-from pyg_stock.inference.risk import RiskModel, RiskSettings
+from pyg_stock.inference.risk import RiskModel, RiskSettings, load_risk
 from pyg_stock.inference.risk.model import RiskManifest
+from pyg_stock.workflows.inputs import Data, MarketSource, open_market
 
 TRAINING_SHARE = 0.75
 UPDATE_DAYS = 500
@@ -69,3 +71,13 @@ def update_risk(risk: RiskModel, market: Market, progress: Progress = None) -> R
     rows = range(market.shape[0])[-UPDATE_DAYS:]
     updated = fit_network(market, rows, manifest, risk.weights, progress)
     return replace(updated, earlier=risk.networks)
+
+
+def open_risk(risk: str | Path | RiskModel, data: Data) -> tuple[RiskModel, Market]:
+    """A risk model, and ``data`` read as the model's was, but for the options that come with it."""
+    model = risk if isinstance(risk, RiskModel) else load_risk(risk)
+    if isinstance(data, str | Path):
+        data = MarketSource(Path(data), {})
+    if isinstance(data, MarketSource):
+        data = replace(data, options={**model.manifest.reading, **data.options})
+    return model, open_market(data)

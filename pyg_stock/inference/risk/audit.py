@@ -9,6 +9,7 @@ from pyg_stock.errors import UserError
 from pyg_stock.inference.audit.data import Check, data_checks
 from pyg_stock.inference.audit.future import with_another_future, without_future
 from pyg_stock.inference.risk import RiskModel
+from pyg_stock.inference.settings import Settings
 
 FUTURE_DAYS = 60
 TOLERANCE = 1e-5
@@ -44,7 +45,7 @@ def audit_risk(risk: RiskModel, market: Market, cuts: int) -> list[Check]:
         _verdict("Future deleted", moved["deleted"], "when all later data was deleted"),
         _verdict("Future changed", moved["changed"], "when all later data was replaced"),
         _training(risk, market),
-        *data_checks(market),
+        *data_checks(market, Settings()),
     ]
 
 
