@@ -12,6 +12,7 @@ from pyg_stock.errors import BadDataError, DataWarning, NotYetError, UserError
 if TYPE_CHECKING:
     from pyg_stock.data import Market, read_market, read_prices, read_scores
     from pyg_stock.data import inspect_data as inspect
+    from pyg_stock.inference.risk import load_risk
     from pyg_stock.inference.run import load_run
     from pyg_stock.workflows.audit import audit
     from pyg_stock.workflows.backtest import backtest
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from pyg_stock.workflows.export import export
     from pyg_stock.workflows.portfolio import portfolio
     from pyg_stock.workflows.predict import predict
+    from pyg_stock.workflows.risk import risk
     from pyg_stock.workflows.train import train
 
 __version__ = "0.2.0"
@@ -40,18 +42,21 @@ __all__ = [
     "explain",
     "export",
     "inspect",
+    "load_risk",
     "load_run",
     "portfolio",
     "predict",
     "read_market",
     "read_prices",
     "read_scores",
+    "risk",
     "train",
 ]
 
 _HOMES = {
     "Market": "data:Market",
     "inspect": "data:inspect_data",
+    "load_risk": "inference.risk:load_risk",
     "load_run": "inference.run:load_run",
     "read_market": "data:read_market",
     "read_prices": "data:read_prices",
