@@ -1,6 +1,7 @@
 """Limits as users state them: in a TOML file, in options, and in tables of listed stocks."""
 
 import tomllib
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
@@ -9,9 +10,10 @@ import pandas as pd
 from pydantic import ValidationError
 
 from pyg_stock.allocation.limits import LISTS, Book, Hardened, Limits, StockList
-from pyg_stock.data import read_table
+from pyg_stock.allocation.tables import read_plainly
 from pyg_stock.data.reading.forms import ST, Form
-from pyg_stock.errors import UserError, did_you_mean
+from pyg_stock.data.reading.table import NoTableError
+from pyg_stock.errors import DataWarning, UserError, did_you_mean
 
 Config: TypeAlias = str | Path | Mapping[str, Any] | Limits | None
 _LISTED = Form("listed stocks", ST.labels, ST.dates, needs=("symbol",), lists=ST.lists)
@@ -54,7 +56,11 @@ def _checked(values: Mapping[str, Any], where: str = "", folder: Path = Path()) 
 
 
 def _read_list(source: Path | pd.DataFrame) -> list[dict[str, Any]]:
-    table = read_table(source, _LISTED, unique=False)
+    try:
+        table = read_plainly(source, _LISTED, unique=False)
+    except NoTableError as error:
+        warnings.warn(f"{error} The list is taken to be empty.", DataWarning, stacklevel=2)
+        return []
     spans = table.reindex(columns=["start", "end"])
     if "start" not in table and "date" in table:
         spans["start"] = table["date"]

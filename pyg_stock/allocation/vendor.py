@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.allocation.risk_day import RiskDay, RiskForecast
-from pyg_stock.data import Market, match_symbols, read_table
+from pyg_stock.allocation.tables import read_plainly
+from pyg_stock.data import Market, match_symbols
 from pyg_stock.data.reading.forms import Form
 from pyg_stock.data.reading.names import SYMBOL
 from pyg_stock.errors import UserError
@@ -57,7 +58,7 @@ class VendorForecast(RiskForecast):
             if name not in sources:
                 where = "The risk model" if isinstance(tables, Mapping) else tables
                 raise UserError(f"{where} has no table {name}. It needs {', '.join(TABLES)}.")
-        exposures, covariance, specific = (read_table(sources[n], _FORMS[n]) for n in TABLES)
+        exposures, covariance, specific = (read_plainly(sources[n], _FORMS[n]) for n in TABLES)
         self.market, self.dates = market, market.dates
         self._exposures = _by_stock(_wide(exposures, "symbol", "factor"), market, "exposures")
         self._covariance = _wide(covariance, "factor", "other")

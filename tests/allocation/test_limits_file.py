@@ -2,7 +2,7 @@ import datetime
 
 import pytest
 
-from pyg_stock import UserError
+from pyg_stock import DataWarning, UserError
 from pyg_stock.allocation import StockList, read_limits
 
 TOML = """
@@ -68,3 +68,13 @@ def test_a_mistake_names_the_file_the_value_and_the_fix(tmp_path, text, message)
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UserError, match="Cannot read the limits in .*none.toml"):
         read_limits(tmp_path / "none.toml")
+
+
+def test_a_list_may_be_empty_but_not_ambiguous(tmp_path):
+    (tmp_path / "list.csv").write_text("symbol,start,end\n")
+    with pytest.warns(DataWarning, match="taken to be empty"):
+        assert read_limits(exit=tmp_path / "list.csv").exit == ()
+    (tmp_path / "list.csv").write_text("symbol,start\nA,01/02/2021\n")
+    with pytest.raises(UserError, match="write dates as 2021-06-30") as error:
+        read_limits(exit=tmp_path / "list.csv")
+    assert "--" not in str(error.value)

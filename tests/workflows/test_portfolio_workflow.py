@@ -1,13 +1,16 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from pyg_stock import DataWarning, UserError
+from pyg_stock.cli import main
+from pyg_stock.data import write_market
 from pyg_stock.evaluation.portfolio import FILES
 from pyg_stock.workflows.portfolio import portfolio
 from tests.allocation.test_vendor import tables
-from tests.evaluation.portfolio.books import FIRST, MARKET, RISK, SCORES
+from tests.evaluation.portfolio.books import FIRST, MARKET, MODEL, RISK, SCORES
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyg_stock.DataWarning")
 FEW = SCORES[SCORES["date"] < MARKET.dates[FIRST + 8]]
@@ -64,3 +67,27 @@ def test_a_mistake_is_refused_and_leaves_no_folder(tmp_path, options, message):
     with pytest.raises(UserError, match=message):
         portfolio(FEW, MARKET, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_stocks_that_a_vendor_lacks_are_mentioned():
+    given = tables()
+    given["exposures"] = given["exposures"].query("symbol > 'SIM00015'")
+    with pytest.warns(DataWarning, match="no forecast for"):
+        portfolio(FEW, MARKET, risk=given, **ALONE)
+
+
+def test_the_command_takes_limits_from_a_file_and_from_options(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_market(MARKET, "data")
+    FEW.to_csv("scores.csv", index=False)
+    MODEL.save("risk")
+    Path("limits.toml").write_text("max_weight = 0.5\nmax_names = 20")
+    Path("banned.csv").write_text("symbol\nSIM00000")
+    words = "portfolio scores.csv data --out out --risk risk --universe SIM50 --config limits.toml"
+    words += " --max-weight 0.08 --hard max-weight --no-buy banned.csv --shuffles 1 --capacity 5"
+    with pytest.raises(SystemExit) as ended:
+        main(words.split())
+    assert ended.value.code == 0 and "Where did it come from?" in capsys.readouterr().out
+    weights = pd.read_parquet("out/weights.parquet")
+    assert weights["weight"].max() <= 0.08 + 1e-9 and weights.groupby("date").size().max() <= 20
+    assert "SIM00000" not in set(weights["symbol"])

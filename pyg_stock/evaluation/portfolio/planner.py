@@ -30,12 +30,16 @@ ALL = "all"
 
 
 class Opening(NamedTuple):
-    """What all accounts share on a day, for the stocks at ``columns`` of the planner's market."""
+    """What all accounts share on a day, for the stocks at ``columns`` of the planner's market.
+
+    ``covered`` marks those that the risk model knows; the others have its fallback.
+    """
 
     row: int
     columns: np.ndarray
     risk: RiskDay
     terms: Terms
+    covered: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +87,7 @@ class Planner:
         settings: The score, the universe, the lag and price of fills, and the costs.
         pool: The index whose members may be bought, or ``"all"``; by default the universe.
         held: Columns of ``market`` that may be held although they are never in the pool.
+        carry: For how many days without scores the latest ones serve.
 
     Attributes:
         stocks: The columns of the whole market that can matter. ``market`` has those alone, and
@@ -102,6 +107,7 @@ class Planner:
         limits: Limits,
         pool: str | None = None,
         held: np.ndarray | None = None,
+        carry: int = STALE_DAYS,
     ) -> None:
         first, self.score = scores.rows.start, scores.column(settings.score, HORIZON)
         periods = settings.days_per_year or market.periods_per_year
@@ -135,9 +141,8 @@ class Planner:
         # The days on which a model was fitted say nothing of what its scores are worth.
         self._returns[np.isin(np.arange(rows.start, rows.stop), scores.in_sample_rows)] = np.nan
         self._volatility = costs.Liquidity.measure(self.market, rows).volatility
-        latest = _latest(
-            scores.values[self.score][:, self.stocks], first - self.start, rows.stop - rows.start
-        )
+        values = scores.values[self.score][:, self.stocks]
+        latest = _latest(values, first - self.start, rows.stop - rows.start, carry)
         self.outlook = self._calibrated(outlook.standardise(latest, self.pool))
 
     def shuffled(self, seed: int) -> Outlook:
@@ -149,14 +154,15 @@ class Planner:
         index = self.index.weights[row - self.signals.start]
         pool, members = self.pool[row - self.start], self._members[row - self.signals.start]
         columns = np.flatnonzero(held | pool | (index > 0))
-        risk = self.risk.at(row).select(self.stocks[columns], self.whole.symbols)
+        forecast = self.risk.at(row)
+        risk = forecast.select(self.stocks[columns], self.whole.symbols)
         benchmark = self.benchmark.weights[row - self.signals.start, columns].astype(float)
         benchmark /= benchmark.sum() or 1
         dates, fill = self.market.dates, row + self.settings.lag
         beyond = max(fill + 1 - len(dates), 0)
         filled_on = dates[-1] + pd.offsets.BDay(beyond) if beyond else dates[fill]
         terms = self.mandate.terms(risk, benchmark, members[columns], filled_on)
-        return Opening(row, columns, risk, terms)
+        return Opening(row, columns, risk, terms, np.isin(risk.columns, forecast.columns))
 
     def decide(
         self, opening: Opening, holdings: Holdings, quotes: Quotes, view: Outlook | None = None
@@ -216,12 +222,12 @@ def pool_members(market: Market, pool: str | None) -> np.ndarray:
     return market.universe(None if str(pool).casefold() == ALL else pool) & market.is_stock
 
 
-def _latest(scores: np.ndarray, offset: int, days: int) -> np.ndarray:
+def _latest(scores: np.ndarray, offset: int, days: int, carry: int) -> np.ndarray:
     """For each of ``days`` days, the last row with any score. ``scores`` begin at ``offset``."""
     scored = np.flatnonzero(~np.isnan(scores).all(axis=1))
     today = np.arange(days) - offset
     source = np.r_[-1, scored][scored.searchsorted(today, "right")]
-    fresh = (today - source <= STALE_DAYS) & (source >= 0)
+    fresh = (today - source <= carry) & (source >= 0)
     latest = np.full((days, scores.shape[1]), np.nan, dtype=np.float32)
     latest[fresh] = scores[source[fresh]]
     return latest

@@ -1,6 +1,6 @@
 """From a table of scores to a finished portfolio."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from pyg_stock.allocation.breaches import Breach
 from pyg_stock.allocation.limits import Limits
-from pyg_stock.allocation.outlook import Outlook
 from pyg_stock.allocation.read_ahead import ReadAhead
 from pyg_stock.allocation.risk_day import RiskForecast
 from pyg_stock.data import Market
-from pyg_stock.errors import plural
-from pyg_stock.evaluation.backtest import BacktestSettings, History, Holdings, Simulator
+from pyg_stock.evaluation.backtest import BacktestSettings, History, Simulator
+from pyg_stock.evaluation.portfolio.accounts import Accounts
 from pyg_stock.evaluation.portfolio.attribution import Attributor, summarise
 from pyg_stock.evaluation.portfolio.planner import Planner
 from pyg_stock.evaluation.portfolio.result import Portfolio, PortfolioMetrics
@@ -61,16 +59,15 @@ def run_portfolio(
         settings = replace(settings, score=planner.score, participation=limits.participation)
         simulator = Simulator(planner.market, signals, settings, planner.benchmark)
         shuffled = [planner.shuffled(settings.seed + draw) for draw in range(shuffles)]
-        accounts = _Accounts(planner, simulator, [planner.outlook] * len(capitals) + shuffled)
+        accounts = Accounts(planner, simulator, [planner.outlook] * len(capitals) + shuffled)
         attributor = Attributor(planner, len(simulator.dates))
         cash = np.r_[capitals, [settings.capital] * shuffles]
         history = simulator.run(accounts, cash, attributor.watch)
-    breaches = pd.DataFrame(accounts.breaches, columns=["date", *Breach._fields])
     # Only this second pass, of the first account's targets alone, keeps its trades.
     result = simulator.backtest(
         lambda row, _: accounts.targets[row - signals.start],
         _last(history, shuffles) if shuffles else None,
-        [*notes, *signal_notes(panel, planner), *_breach_notes(breaches, len(accounts.targets))],
+        [*notes, *signal_notes(panel, planner), *accounts.notes()],
         panel.in_sample,
         warned=panel.notes,
     )
@@ -90,7 +87,7 @@ def run_portfolio(
             "ratio": realised / forecast if forecast else None,
         },
         "capacity": sizes.assign(capital=capitals).to_dict("records"),
-        "breaches": breaches.groupby("limit")["date"].nunique().to_dict(),
+        "breaches": accounts.days_breached(),
         "limits": limits.model_dump(mode="json"),
         "pool": pool or settings.universe,
     }
@@ -107,47 +104,14 @@ def run_portfolio(
         attribution=attribution.returns,
         risk=attribution.risk,
         factors=attribution.factors,
-        breaches=breaches,
+        breaches=accounts.breaches(),
         calibration=_calibration(planner, dates),
         shuffled=pd.DataFrame(excess, simulator.dates.rename("date")).reset_index(),
     )
 
 
-class _Accounts:
-    """The policy of several accounts, which share each day's terms. The first is recorded."""
-
-    def __init__(self, planner: Planner, simulator: Simulator, views: list[Outlook]) -> None:
-        self.planner, self.exchange, self.views = planner, simulator.exchange, views
-        days = planner.signals.stop - planner.signals.start
-        self.targets = np.zeros((days, len(planner.stocks)))
-        self.breaches: list[tuple[Any, ...]] = []
-
-    def __call__(self, row: int, holdings: Holdings) -> np.ndarray:
-        planner, day = self.planner, row - self.planner.signals.start
-        opening, quotes = planner.open(row, holdings.shares.any(axis=0)), self.exchange.quotes(day)
-        decisions = [
-            planner.decide(opening, Holdings(shares, holdings.price, cash), quotes, view)
-            for shares, cash, view in zip(
-                holdings.shares, np.asarray(holdings.cash), self.views, strict=True
-            )
-        ]
-        self.targets[day] = decisions[0].weights
-        self.breaches += [(planner.market.dates[row], *each) for each in decisions[0].breaches()]
-        return np.array([decision.weights for decision in decisions])
-
-
 def _last(history: History, count: int) -> History:
     return History(*(getattr(history, field.name)[..., -count:] for field in fields(history)))
-
-
-def _breach_notes(breaches: pd.DataFrame, days: int) -> Iterator[str]:
-    if len(breaches):
-        counts = breaches.groupby("limit")["date"].nunique().sort_values(ascending=False)
-        missed = ", ".join(f"{name} on {count:,}" for name, count in counts.items())
-        yield (
-            f"Of {plural(days, 'day')}, the targets could not meet {missed}. They are the nearest "
-            "that trading allowed, and breaches.csv lists each breach."
-        )
 
 
 def _calibration(planner: Planner, dates: pd.DatetimeIndex) -> pd.DataFrame:

@@ -1,0 +1,59 @@
+"""The optimiser as a policy of the ledger."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyg_stock.allocation.breaches import Breach
+from pyg_stock.allocation.outlook import Outlook
+from pyg_stock.errors import plural
+from pyg_stock.evaluation.backtest import Holdings, Simulator
+from pyg_stock.evaluation.portfolio.planner import Planner
+
+
+class Accounts:
+    """The policy of several accounts, which share each day's terms. The first is recorded."""
+
+    def __init__(self, planner: Planner, simulator: Simulator, views: list[Outlook]) -> None:
+        self.planner, self.exchange, self.views = planner, simulator.exchange, views
+        days = planner.signals.stop - planner.signals.start
+        self.targets = np.zeros((days, len(planner.stocks)))
+        self._breaches: list[tuple[Any, ...]] = []
+        self._covered = np.ones(days)
+
+    def __call__(self, row: int, holdings: Holdings) -> np.ndarray:
+        planner, day = self.planner, row - self.planner.signals.start
+        opening, quotes = planner.open(row, holdings.shares.any(axis=0)), self.exchange.quotes(day)
+        decisions = [
+            planner.decide(opening, Holdings(shares, holdings.price, cash), quotes, view)
+            for shares, cash, view in zip(
+                holdings.shares, np.asarray(holdings.cash), self.views, strict=True
+            )
+        ]
+        self.targets[day] = decisions[0].weights
+        self._covered[day] = opening.covered.mean() if len(opening.columns) else 1
+        self._breaches += [(planner.market.dates[row], *each) for each in decisions[0].breaches()]
+        return np.array([decision.weights for decision in decisions])
+
+    def breaches(self) -> pd.DataFrame:
+        return pd.DataFrame(self._breaches, columns=["date", *Breach._fields])
+
+    def days_breached(self) -> dict[str, int]:
+        """By limit, the most often breached first."""
+        counts = self.breaches().groupby("limit")["date"].nunique()
+        return counts.sort_values(ascending=False, kind="stable").to_dict()
+
+    def notes(self) -> Iterator[str]:
+        if counts := self.days_breached():
+            missed = ", ".join(f"{name} on {count:,}" for name, count in counts.items())
+            yield (
+                f"Of {plural(len(self.targets), 'day')}, the targets could not meet {missed}. They "
+                "are the nearest that trading allowed, and breaches.csv lists each breach."
+            )
+        if (share := 1 - self._covered.mean()) > 0.02:
+            yield (
+                f"The risk model has no forecast for {share:.0%} of the stocks. They are given "
+                "the mean exposures and a high specific risk."
+            )
