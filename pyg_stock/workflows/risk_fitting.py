@@ -74,10 +74,15 @@ def update_risk(risk: RiskModel, market: Market, progress: Progress = None) -> R
 
 
 def open_risk(risk: str | Path | RiskModel, data: Data) -> tuple[RiskModel, Market]:
-    """A risk model, and ``data`` read as the model's was, but for the options that come with it."""
+    """A risk model, and ``data`` read as the model's was."""
     model = risk if isinstance(risk, RiskModel) else load_risk(risk)
+    return model, open_market(as_read_for(model, data))
+
+
+def as_read_for(model: RiskModel, data: Data) -> Data:
+    """``data`` with the model's reading options, but for those that come with it."""
     if isinstance(data, str | Path):
         data = MarketSource(Path(data), {})
     if isinstance(data, MarketSource):
         data = replace(data, options={**model.manifest.reading, **data.options})
-    return model, open_market(data)
+    return data

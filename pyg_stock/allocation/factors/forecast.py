@@ -14,7 +14,13 @@ from pyg_stock.allocation.factors.covariance import (
 )
 from pyg_stock.allocation.factors.cross_section import CrossSection, RiskInputs
 from pyg_stock.allocation.factors.periods import Current, Month, Period
-from pyg_stock.allocation.factors.window import WINDOW, Window, industries_on, listed_columns
+from pyg_stock.allocation.factors.window import (
+    WINDOW,
+    RecentReturns,
+    Window,
+    industries_on,
+    listed_columns,
+)
 from pyg_stock.allocation.risk_day import RiskDay, RiskForecast
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
@@ -54,6 +60,7 @@ class FactorForecast(RiskForecast):
         thirds = np.minimum((days - months).astype(np.int64) // 10, 2)
         self._month_starts = _first_rows(months)
         self._current_starts = _first_rows(3 * months.astype(np.int64) + thirds)
+        self._returns = RecentReturns(market)
         self._made: dict[int, tuple[CrossSection, np.ndarray]] = {}
         self._months: dict[int, Month] = {}
         self._current: Current | None = None
@@ -123,7 +130,7 @@ class FactorForecast(RiskForecast):
             window = Window(self.market, start)
             exposures = self._exposures(start, window)
             self._current = Current(*exposures, window, self.settings.statistical)
-        self._current.advance(self.market, row)
+        self._current.advance(self._returns, row)
         return self._current
 
     def _history(self, row: int) -> list[Month]:
@@ -137,7 +144,7 @@ class FactorForecast(RiskForecast):
                     self.market.shape[1],
                     self.settings.specific_half_life,
                 )
-                month.advance(self.market, end)
+                month.advance(self._returns, end)
                 months.append(month)
         self._months = {month.row: month for month in months}
         return months

@@ -10,9 +10,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from pyg_stock.allocation.factors.cross_section import CrossSection
-from pyg_stock.allocation.factors.window import WINDOW, Window, daily_returns, decay
+from pyg_stock.allocation.factors.window import WINDOW, RecentReturns, Window, decay
 from pyg_stock.allocation.regression import Regression
-from pyg_stock.data import Market
 
 
 class Period:
@@ -28,27 +27,27 @@ class Period:
         self.regression = _regression(section, exposures)
         self.returns = np.empty((0, 1 + exposures.shape[1] + len(self.industries)))
         self.last = self.row
+        self._aligned: tuple[bytes, np.ndarray] | None = None
 
-    def advance(self, market: Market, row: int) -> None:
+    def advance(self, returns: RecentReturns, row: int) -> None:
         """Regress the days up to ``row`` that have not been regressed yet."""
         if row > self.last:
             days = [self.returns]
-            for returns in daily_returns(market, range(self.last + 1, row + 1)):
-                days.append(self.regression.solve(returns[self.columns]))
-                self._record(returns, days[-1])
-            self.returns, self.last = np.vstack(days), row
+            for today in map(returns, range(self.last + 1, row + 1)):
+                days.append(self.regression.solve(today[self.columns]))
+                self._record(today, days[-1])
+            self.returns, self.last, self._aligned = np.vstack(days), row, None
 
     def until(self, row: int, industries: np.ndarray) -> np.ndarray:
         """The factor returns up to ``row``, with these ``industries``; NaN for one it lacks."""
-        returns = self.returns[: len(self.returns) - max(self.last - row, 0)]
-        if np.array_equal(self.industries, industries):
-            return returns
-        continuous = self.regression.exposures.shape[1]
-        if not len(self.industries):
-            return np.pad(returns, ((0, 0), (0, len(industries))), constant_values=np.nan)
-        at = self.industries.searchsorted(industries).clip(max=len(self.industries) - 1)
-        found = np.where(self.industries[at] == industries, returns[:, continuous + at], np.nan)
-        return np.hstack([returns[:, :continuous], found])
+        if self._aligned is None or self._aligned[0] != industries.tobytes():
+            continuous = self.regression.exposures.shape[1]
+            returns = np.full((len(self.returns), continuous + len(industries)), np.nan)
+            _, own, theirs = np.intersect1d(self.industries, industries, True, True)
+            returns[:, :continuous] = self.returns[:, :continuous]
+            returns[:, continuous + theirs] = self.returns[:, continuous + own]
+            self._aligned = industries.tobytes(), returns
+        return self._aligned[1][: len(self.returns) - max(self.last - row, 0)]
 
     def moved(self, columns: np.ndarray, num_stocks: int) -> Self:
         """A copy for a market of ``num_stocks`` that has this one's at ``columns``."""

@@ -61,6 +61,19 @@ def listed_columns(market: Market, row: int) -> np.ndarray:
     return np.flatnonzero(~np.isnan(np.fmax.reduce(closes, axis=0)))
 
 
+class RecentReturns:
+    """Gives a row's :func:`daily_returns`. Asked in order, it works some days ahead at a time."""
+
+    def __init__(self, market: Market) -> None:
+        self.market, self.rows, self.values = market, range(0), np.empty(0)
+
+    def __call__(self, row: int) -> np.ndarray:
+        if row not in self.rows:
+            self.rows = range(row, min(row + 32, self.market.shape[0]))
+            self.values = daily_returns(self.market, self.rows)
+        return self.values[row - self.rows.start]
+
+
 class Window:
     """The ``WINDOW`` days up to and including ``row``. Days before the market's first are empty.
 
