@@ -1,0 +1,77 @@
+"""``pyg-stock update``: a run or a risk model, brought up to new data."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, cast, get_args
+
+from pyg_stock.data.last_day import known_checks
+from pyg_stock.errors import UserError, did_you_mean
+from pyg_stock.inference.header import Method
+from pyg_stock.inference.risk import RiskModel, is_risk_model
+from pyg_stock.workflows.inputs import Data, Model, RunSource, as_path
+from pyg_stock.workflows.updating import Request
+
+if TYPE_CHECKING:
+    from pyg_stock.inference.run import Run
+
+
+def update(
+    run: "RunSource | RiskModel",
+    data: Data,
+    out: str | Path,
+    *,
+    method: str = "warm",
+    asof: object = None,
+    accept: Iterable[str] | str = (),
+    vouch: Iterable[str] | str = (),
+    model: Model = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    device: str | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    progress: bool = True,
+) -> "Run | RiskModel":
+    """Let a run, or a risk model, learn up to the last day of ``data``, and write that to ``out``.
+
+    The new run keeps all the folds and scores of its parent, and adds a fold that scores from the
+    last day on. ``metrics["update"]`` sets the new model beside the parent.
+
+    Args:
+        run: The parent, or its folder, which is left as it is.
+        data: The earlier prices together with the new ones.
+        method: ``warm`` goes on from the parent's weights; ``full`` trains from scratch.
+        asof: Use nothing after this day, which the data must reach.
+        accept: The names of checks of the data that may fail.
+        vouch: Columns to keep although they now fail the screen for leaks.
+        model: The class, or ``package.module:Class``, if the run is of the user's own model.
+        resume: Go on from the last epoch that each fit saved in ``out``.
+        overwrite: Replace the update in ``out``. No other file is ever replaced.
+        device: By default the parent's.
+        workers, cluster: As for :func:`train`.
+    """
+    if method not in (methods := get_args(Method)):
+        raise UserError(f"There is no method {method!r}. {did_you_mean(method, methods)}")
+    source = as_path(run) if isinstance(run, str | Path) else getattr(run, "folder", None)
+    if source and as_path(out).resolve().is_relative_to(source.resolve()):
+        raise UserError(
+            f"An update leaves its parent as it is. Give an --out that is not within {source}."
+        )
+    request = Request(
+        source,
+        data,
+        out,
+        cast(Method, method),
+        asof,
+        known_checks(accept),
+        resume,
+        overwrite,
+        progress,
+    )
+    if isinstance(run, RiskModel) or (source and is_risk_model(source)):
+        from pyg_stock.workflows.updating.risk import update_risk_model
+
+        return update_risk_model(cast("str | Path | RiskModel", run), request)
+    from pyg_stock.workflows.updating.run import update_run
+
+    return update_run(run, request, model, vouch, device, workers=workers, cluster=cluster)
