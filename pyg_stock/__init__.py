@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from pyg_stock.workflows.predict import predict
     from pyg_stock.workflows.risk import risk
     from pyg_stock.workflows.train import train
+    from pyg_stock.workflows.update import update
 
 __version__ = "0.2.0"
 
@@ -51,6 +52,7 @@ __all__ = [
     "read_scores",
     "risk",
     "train",
+    "update",
 ]
 
 _HOMES = {

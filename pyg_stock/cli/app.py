@@ -21,6 +21,7 @@ from pyg_stock.cli.outcome import USAGE, finish, with_outcome
 from pyg_stock.cli.output import say, summary
 from pyg_stock.cli.portfolio import portfolio
 from pyg_stock.cli.risk import risk
+from pyg_stock.cli.updating import update
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -36,7 +37,7 @@ def _program(
 
 
 for _command in (
-    *(demo, inspect, fitting.train, compare),
+    *(demo, inspect, fitting.train, update, compare),
     *(judging.evaluate, backtest, risk, portfolio, judging.export),
     *(using.predict, using.explain, using.audit),
 ):

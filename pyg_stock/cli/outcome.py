@@ -37,6 +37,7 @@ _STATUS_NAMES = {
 }
 _RESUME = {
     "train": "The best weights so far are saved. Go on with the same command and --resume.",
+    "update": "Go on with the same command and --resume.",
     "compare": "Run the same command again to resume.",
     "demo": "Run the same command again to resume.",
 }
