@@ -18,9 +18,10 @@ from pyg_stock import load_run, read_market
 from pyg_stock.evaluation import evaluate_scores, paired_test
 from pyg_stock.evaluation.backtest import BacktestSettings, run_backtest
 from pyg_stock.training import resolve_settings
-from pyg_stock.training.comparison import comparison_output, run_place
+from pyg_stock.training.comparison import comparison_output
 from pyg_stock.training.fitting import fit_all
 from pyg_stock.training.folder import RunFolder
+from pyg_stock.training.lineup import run_place
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("data", type=Path)

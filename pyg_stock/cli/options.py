@@ -5,11 +5,13 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from pyg_stock.errors import UserError
+
+_Number = TypeVar("_Number", int, float)
 
 
 def option(help: str, panel: str | None = None, metavar: str | None = None, *names: str) -> Any:
@@ -67,6 +69,15 @@ def pairs(texts: list[str] | None, name: str, example: str) -> dict[str, str]:
             raise UserError(f"{name} {text!r} is not KEY=VALUE. Write it like {name} {example}.")
         found[key] = value
     return found
+
+
+def numbers(text: str | None, kind: type[_Number], name: str, example: str) -> list[_Number] | None:
+    """The numbers of an option that lists them with commas."""
+    try:
+        return None if text is None else [kind(each) for each in text.split(",")]
+    except ValueError:
+        what = "whole days" if kind is int else "numbers"
+        raise UserError(f"{name} {text!r} is not {what}. Write it like {example}.") from None
 
 
 def given(**values: Any) -> dict[str, Any]:

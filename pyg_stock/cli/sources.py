@@ -109,10 +109,7 @@ class OptionalData(Data):
 
 
 @dataclass(kw_only=True)
-class Scores:
-    scores: Annotated[
-        Path, typer.Argument(metavar="SCORES", help="A table of date, symbol and scores, or a RUN.")
-    ]
+class ScoreTables:
     scores_column: Annotated[list[str] | None, _column(_SCORES, "score=alpha")] = None
     scores_date_format: Annotated[str | None, _date_format(_SCORES)] = None
     scores_decimal: Annotated[str | None, _decimal(_SCORES)] = None
@@ -120,14 +117,27 @@ class Scores:
         bool, flag("--allow-pickle", "Load a .pkl, such as Qlib's. It can run any code.", _SCORES)
     ] = False
 
+    def read(self, path: Path) -> "DataFrame":
+        options = (self.scores_column, self.scores_date_format, self.scores_decimal)
+        with reading_options("--scores-", *options) as keywords:
+            return pyg_stock.read_scores(path, allow_pickle=self.allow_pickle, **keywords)
+
+
+@dataclass(kw_only=True)
+class Scores(ScoreTables):
+    scores: Annotated[
+        Path, typer.Argument(metavar="SCORES", help="A table of date, symbol and scores, or a RUN.")
+    ]
+
     def source(self) -> "Path | DataFrame":
         from pyg_stock.workflows.inputs import is_run
 
-        if is_run(self.scores):
-            return self.scores
-        options = (self.scores_column, self.scores_date_format, self.scores_decimal)
-        with reading_options("--scores-", *options) as keywords:
-            return pyg_stock.read_scores(self.scores, allow_pickle=self.allow_pickle, **keywords)
+        return self.scores if is_run(self.scores) else self.read(self.scores)
+
+
+@dataclass(kw_only=True)
+class NamedData(Data):
+    data: Annotated[Path, option(_WHAT, None, "DATA", "--data")]
 
 
 @dataclass(kw_only=True)

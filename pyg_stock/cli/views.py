@@ -11,8 +11,6 @@ from pyg_stock.cli.output import figure, print_caveats, print_frame, print_table
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from pyg_stock.evaluation import Leaderboard
-
 _STATUS_STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red"}
 _TREND = {"accuracy": "Accuracy", "f1": "F1", "mcc": "MCC", "auc": "AUC", "up_share": "Up calls"}
 
@@ -50,28 +48,6 @@ def _signal(title: str, metrics: Mapping[str, Any]) -> None:
         calls = {"model": trend, "always up": trend["always_up"]}
         cells = ((name, *(figure(row[key]) for key in _TREND)) for name, row in calls.items())
         print_table(f"{trend['horizon']}-day trend", ("", *_TREND.values()), cells)
-
-
-def leaderboard(board: "Leaderboard") -> None:
-    assert board.reference is not None
-    summary.result["leaderboard"] = board.table
-    horizon, table = board.horizons[0], board.table
-    columns = {f"ic_{h}": (f"IC {h}d", ".3f") for h in board.horizons}
-    columns |= {f"p_value_{horizon}": ("p", ".3f"), "mcc": ("MCC", ".3f"), "ir": ("IR", ".2f")}
-    columns = {name: style for name, style in columns.items() if name in table}
-    print_table(
-        f"Leaderboard; p tests the {horizon}-day IC against {board.reference.model}",
-        ("Model", *(label for label, _ in columns.values())),
-        (
-            (model, *(figure(row[name], spec) for name, (_, spec) in columns.items()))
-            for model, row in table.iterrows()
-        ),
-    )
-    if len(stopped := table.index[table["still_improving"].astype(bool)]):
-        say(f"Stopped by the budget while still improving: {', '.join(stopped)}.")
-    for model, note in table["note"].items():
-        if note:
-            say(f"{model}: {note}", "yellow")
 
 
 def audit(checks: Sequence[tuple[str, str, str]]) -> None:

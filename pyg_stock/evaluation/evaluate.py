@@ -30,6 +30,7 @@ from pyg_stock.evaluation.tables import write_csv
 from pyg_stock.evaluation.uncertainty import daily_mean, estimate, paired_test
 from pyg_stock.files import write_json
 from pyg_stock.outputs import OutputFolder
+from pyg_stock.shown import Shown
 
 DEFAULT_HORIZONS = (1, 5, 10, 20)
 KINDS = ("ic", "rank_ic", "tradable_ic", "neutral_ic")
@@ -39,7 +40,7 @@ FILES = ("metrics.json", "daily_ic.csv", *(f"{name}.csv" for name in TABLES))
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Evaluation(Shown):
     """What :func:`evaluate_scores` found. A table that was not computed is empty.
 
     Attributes:

@@ -25,6 +25,7 @@ from pyg_stock.evaluation.risk import (
     universes,
 )
 from pyg_stock.evaluation.uncertainty import estimate
+from pyg_stock.shown import Shown
 
 MODEL, CONTROL = "model", "control"
 LEAST, EQUAL = "Minimum variance", "Equal weights"
@@ -37,7 +38,7 @@ IN_SAMPLE = (
 
 
 @dataclass(frozen=True, eq=False)
-class RiskAssessment:
+class RiskAssessment(Shown):
     """A model's forecasts, made anew every 20 days, against the returns of those days.
 
     Attributes:

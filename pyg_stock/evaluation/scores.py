@@ -98,7 +98,7 @@ class ScorePanel:
     @property
     def horizons(self) -> dict[int, str]:
         """The columns named ``score_<horizon>``, by ascending horizon."""
-        return _named_horizons(self.values)
+        return named_horizons(self.values)
 
     def column(self, name: str | None, horizon: int) -> str:
         """``name``, or by default ``score_<horizon>``, else the nearest, else the only score."""
@@ -112,7 +112,7 @@ def default_column(columns: list[str], name: str | None, horizon: int) -> str:
         if name not in columns:
             raise UserError(f"The scores have no column {name!r}. Choose one of: {known}.")
         return name
-    if named := _named_horizons(columns):
+    if named := named_horizons(columns):
         return named[min(named, key=lambda other: abs(other - horizon))]
     candidates = (
         [column for column in columns if str(column).casefold() == "score"]
@@ -153,7 +153,7 @@ def signal_dates(column: pd.Series) -> tuple[np.ndarray, pd.DatetimeIndex]:
     return codes, spellings.tz_localize(None).normalize()
 
 
-def _named_horizons(columns: Iterable[str]) -> dict[int, str]:
+def named_horizons(columns: Iterable[str]) -> dict[int, str]:
     found = (re.fullmatch(r"score_([1-9][0-9]*)", str(name), re.IGNORECASE) for name in columns)
     return dict(sorted((int(match[1]), match[0]) for match in found if match))
 

@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
+from pyg_stock.evaluation.figures import HorizonFigures
+
 RESAMPLES = 1000
+LEVEL = 0.05
+MIN_DAYS = 60
+"""With fewer days a verdict claims nothing, however the figures look."""
+MIN_VALUES = 12
+"""Scores made once a month are judged from this many months on."""
 
 
 class Estimate(NamedTuple):
@@ -26,6 +33,12 @@ class Estimate(NamedTuple):
     high: float
     p_value: float
     days: int
+
+
+def can_be_judged(found: HorizonFigures) -> bool:
+    """Whether an evaluation has days enough for a verdict at this horizon."""
+    enough = found["span"] >= MIN_DAYS and found["days"] >= MIN_VALUES
+    return enough and bool(np.isfinite(found["ic_error"]))
 
 
 def daily_mean(daily: ArrayLike) -> float:
@@ -48,22 +61,28 @@ def mean_error(daily: ArrayLike, overlap: int = 1) -> float:
 
 def estimate(daily: ArrayLike, overlap: int = 1) -> Estimate:
     """The mean of ``daily`` with its error, 95% interval and p-value."""
-    values = np.asarray(daily, dtype=np.float64)
-    known = np.isfinite(values)
-    mean, days, overlap = daily_mean(values), int(known.sum()), _values_in_a_span(known, overlap)
-    if days < 3 * overlap:
-        return Estimate(mean, np.nan, np.nan, np.nan, np.nan, days)
-    width = _bandwidth(days, overlap)
-    # Squared moving sums weigh each autocovariance by 1 - lag / width: Bartlett's kernel.
-    variance = np.square(np.convolve(values[known] - mean, np.ones(width))).sum() / (width * days)
-    share = width / days
-    lost_to_centring = share - share**2 / 3
-    error = float(np.sqrt(variance / (1 - lost_to_centring) / days))
-    # The error is itself estimated, from about this many independent stretches.
-    freedom = 1.5 / share
+    mean, days = daily_mean(daily), int(np.isfinite(np.asarray(daily, dtype=np.float64)).sum())
+    variance, freedom = mean_variance(daily, overlap)
+    error = float(np.sqrt(variance))
     margin = float(stdtrit(freedom, 0.975)) * error
     p_value = float(2 * stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
     return Estimate(mean, error, mean - margin, mean + margin, p_value, days)
+
+
+def mean_variance(daily: ArrayLike, overlap: int = 1) -> tuple[float, float]:
+    """The square of :func:`mean_error`, and its degrees of freedom."""
+    values = np.asarray(daily, dtype=np.float64)
+    known = np.isfinite(values)
+    days, overlap = int(known.sum()), _values_in_a_span(known, overlap)
+    if days < 3 * overlap:
+        return np.nan, np.nan
+    width, centred = _bandwidth(days, overlap), values[known] - daily_mean(values)
+    # Squared moving sums weigh each autocovariance by 1 - lag / width: Bartlett's kernel.
+    variance = np.square(np.convolve(centred, np.ones(width))).sum() / (width * days)
+    share = width / days
+    lost_to_centring = share - share**2 / 3
+    # The variance is itself estimated, from about 1.5 / share independent stretches.
+    return float(variance / (1 - lost_to_centring) / days), 1.5 / share
 
 
 def paired_test(daily: ArrayLike, reference: ArrayLike, overlap: int = 1) -> Estimate:

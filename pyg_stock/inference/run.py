@@ -31,6 +31,7 @@ from pyg_stock.inference.manifest import Manifest
 from pyg_stock.inference.settings import Settings, build_model
 from pyg_stock.inference.snapshots import Snapshot
 from pyg_stock.models.registry import MODELS, model_name
+from pyg_stock.shown import Shown
 
 Key = tuple[int, int]
 """A fold and a member."""
@@ -65,7 +66,7 @@ class _ByHorizon(dict[str, Any]):
 
 
 @dataclass(eq=False, repr=False)
-class Fitted:
+class Fitted(Shown):
     """Every fold's models, and their scores of the test days.
 
     Attributes:

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
+from pyg_stock.evaluation.uncertainty import LEVEL, MIN_DAYS
 from pyg_stock.report.page import Tone
 
-LEVEL = 0.05
-MIN_DAYS = 60
-"""With fewer days the verdict claims nothing, however the figures look."""
+__all__ = ["LEVEL", "MIN_DAYS", "Call"]
 
 
 class Call(NamedTuple):

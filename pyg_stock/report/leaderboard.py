@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import inf
 from pathlib import Path
 
 import pandas as pd
@@ -11,12 +12,11 @@ from pyg_stock.evaluation import Leaderboard, write_csv
 from pyg_stock.files import write_text
 from pyg_stock.report import formats as fmt
 from pyg_stock.report import plots
-from pyg_stock.report.calls import LEVEL
-from pyg_stock.report.page import Chart, Finding, Key, Page, Section, Table, Tone
+from pyg_stock.report.comparison import findings, headline, validation_sentence
+from pyg_stock.report.page import Chart, Finding, Key, Page, Section, Table
 from pyg_stock.report.plots import Series
 from pyg_stock.report.research import caveats, sample_line
 from pyg_stock.report.trading import growth, rule
-from pyg_stock.report.verdict import can_be_judged
 
 OTHER_COLUMNS = {
     "accuracy": ("Accuracy", ".1%"),
@@ -42,54 +42,66 @@ def write_leaderboard(
     folder, reference = Path(folder), board.reference
     evaluation = reference.evaluation if reference else None
     backtests = [reference.backtest] if reference and reference.backtest else []
-    table, (headline, tone) = _table(board), _headline(board)
     failures = [
         Finding(str(model), "Failed", "bad", note)
         for model, note in board.table["note"].items()
         if note
     ]
-    sections = [Section("Leaderboard", "", [table])]
-    if backtests:
-        sections.append(Section("Returns", rule(backtests[0].settings), list(_curves(board))))
+    tables = list(_tables(board))
+    sections = [Section("Leaderboard", "", tables)]
+    if evaluation:
+        lead = rule(backtests[0].settings) if backtests else ""
+        sections.append(Section("Day by day", lead, list(leaderboard_charts(board))))
+    words, tone = headline(board)
     page = Page(
         title or f"Models compared on {market.name}",
         sample_line(market, evaluation, backtests),
         market.simulated,
-        headline,
+        " ".join([*validation_sentence(board), words]),
         tone,
-        failures,
-        caveats(market, evaluation, backtests),
+        [*findings(board), *failures],
+        [*board.notes, *caveats(market, evaluation, backtests)],
         sections,
         wide=True,
     )
     write_csv(board.table.assign(simulated=market.simulated), folder / "leaderboard.csv")
-    write_text(folder / "leaderboard.md", _markdown(page, table))
+    write_text(folder / "leaderboard.md", _markdown(page, tables))
     page.write(folder / "leaderboard.html")
 
 
-def _headline(board: Leaderboard) -> tuple[str, Tone]:
-    if board.reference is None or board.reference.evaluation is None:
-        return "Every model failed.", "bad"
-    horizon, reference = board.horizons[0], board.reference.model
-    table = board.table[board.table[f"ic_{horizon}"].notna()]
-    ic, models = table[f"ic_{horizon}"], table["kind"] == "model"
-    if not models.any():
-        return "No model has an IC: their scores do not vary between stocks.", "bad"
-    best = ic[models].idxmax()
-    words = (
-        f"{best} has the highest {horizon}-day IC of the models, {fmt.number(ic[models].max())}; "
-        f"reversal has {fmt.number(ic[~models].max())}."
+def _tables(board: Leaderboard) -> Iterator[Table]:
+    yield _table(board)
+    if len(board.verdicts):
+        yield _verdict_table(board)
+    if len(board.differences):
+        header = ["Model", "Setting", "Its own", "The reference's"]
+        rows = board.differences.replace("", fmt.MISSING).to_numpy().tolist()
+        yield Table("Settings that differ", header, rows, width="full", words=range(4))
+
+
+def _verdict_table(board: Leaderboard) -> Table:
+    assert board.reference is not None
+    rows = [
+        [
+            str(name),
+            row["verdict"],
+            fmt.with_error(row["edge"], row["edge_error"], "+.4f"),
+            fmt.p_value(row["p_value"]),
+            fmt.p_value(row["p_days"]),
+            row["seed_luck"],
+            "more days" if row["seeds_needed"] == inf else fmt.count(row["seeds_needed"]),
+        ]
+        for name, row in board.verdicts.iterrows()
+    ]
+    return Table(
+        f"Against {board.reference.model}, by the {board.horizon}-day IC of the test days",
+        ["Model", "Verdict", "Edge", "p", "p, days alone", "Seeds' luck", "Seeds to settle it"],
+        rows,
+        "Edge is the day-paired lead in IC, ± one standard error. p is two-sided, allows for the "
+        "luck of the days and of the seeds, and is corrected for the number of models (Holm).",
+        "full",
+        words=(0, 1),
     )
-    if not can_be_judged(board.reference.evaluation.metrics["horizons"][horizon]):
-        return f"{words} There are too few days to tell them apart.", "unknown"
-    clear, edge = table[f"p_value_{horizon}"] < LEVEL, table[f"edge_{horizon}"]
-    if len(ahead := table.index[clear & (edge > 0)]):
-        words += f" Clearly ahead of {reference}: {fmt.listing(ahead)}."
-    else:
-        words += f" Nothing is clearly ahead of {reference}."
-    if others := models.sum() - 1:
-        words += f" Models clearly behind it: {(clear & (edge < 0) & models).sum()} of {others}."
-    return words, "unknown"
 
 
 def _table(board: Leaderboard) -> Table:
@@ -103,19 +115,15 @@ def _table(board: Leaderboard) -> Table:
 
     marks = table["still_improving"].map({True: " †", False: ""})
     columns = {"Model": list(table.index + marks.to_numpy())}
+    notes = []
+    if "valid_ic" in table:
+        columns["Valid IC"] = cells("valid_ic", ".3f", "valid_ic_std")
+        notes.append("Choose by Valid IC, the mean over horizons on the validation days.")
     for horizon in board.horizons:
         columns[f"IC {horizon}d"] = cells(f"ic_{horizon}", ".3f", f"ic_{horizon}_std")
         columns[f"ICIR {horizon}d"] = cells(f"icir_{horizon}", ".2f")
-    notes = []
     if board.reference:
-        horizon, reference = board.horizons[0], board.reference.model
-        columns[f"Edge {horizon}d"] = cells(f"edge_{horizon}", "+.3f")
-        columns["p"] = [fmt.p_value(value) for value in table[f"p_value_{horizon}"]]
-        notes.append(
-            f"Edge is the day-paired lead in IC over {reference}, and p its two-sided p-value, "
-            "corrected for the number of models (Holm). It allows for the luck of the days, not "
-            "of the seeds. CIRR adds up the daily top 10's returns, before costs."
-        )
+        notes.append("CIRR adds up the daily top 10's returns, before costs.")
     for name, (label, spec) in OTHER_COLUMNS.items():
         if name in table and table[name].notna().any():
             columns[label] = cells(name, spec, f"{name}_std" if name in WITH_SPREAD else "")
@@ -130,14 +138,30 @@ def _table(board: Leaderboard) -> Table:
     )
 
 
-def _curves(board: Leaderboard) -> Iterator[Chart]:
-    models = [model for model in board.table.index.unique() if model in board.returns]
+def leaderboard_charts(board: Leaderboard) -> Iterator[Chart]:
+    if board.reference is None:
+        return
+    table = board.table
+    models = table.index[table["kind"] == "model"]
     keys = [
         Key(model, colour, "solid" if place < 20 else "dotted")
         for place, (model, colour) in enumerate(
             zip(models, plots.colours(len(models)), strict=True)
         )
     ]
+    # Reversal is the last column, and a model may have its name.
+    daily, reference = board.daily_ic.iloc[:, :-1], board.reference.model
+    if len(models) > 1:
+        leads = daily.sub(daily[reference], axis=0).fillna(0).cumsum()
+        yield plots.lines(
+            f"Cumulative lead in {board.horizon}-day IC over {reference}",
+            [Series(key, leads[key.label]) for key in keys if key.label != reference],
+            note="The sum of the daily differences. A steady climb is a steady lead.",
+            width="full",
+        )
+    if board.returns.empty:
+        return
+    keys = [key for key in keys if key.label in board.returns]
     benchmark = Series(Key("benchmark", plots.INK, "dashed"), growth(board.benchmark))
     for title, less, others in (
         ("Cumulative return after costs", pd.Series(0.0, board.benchmark.index), [benchmark]),
@@ -147,19 +171,18 @@ def _curves(board: Leaderboard) -> Iterator[Chart]:
         yield plots.lines(title, [*series, *others], percent=True, width="full")
 
 
-def _markdown(page: Page, table: Table) -> str:
-    def inert(text: object) -> str:
-        return re.sub(r"([\\`*_|\[\]<>&$])", r"\\\1", " ".join(str(text).split()))
-
-    header, *rows = (f"| {' | '.join(map(inert, row))} |" for row in (table.header, *table.rows))
-    rule_line = "| :-- |" + " --: |" * (len(table.header) - 1)
+def _markdown(page: Page, tables: list[Table]) -> str:
     notes = [*(f"{each.question}: {each.evidence}" for each in page.findings), *page.caveats]
-    paragraphs = [
-        f"# {inert(page.title)}",
-        inert(page.subtitle),
-        inert(page.headline),
-        "\n".join([header, rule_line, *rows]),
-        inert(table.note),
-        "\n".join(f"- {inert(note)}" for note in notes),
-    ]
+    paragraphs = [f"# {_inert(page.title)}", _inert(page.subtitle), _inert(page.headline)]
+    for table in tables:
+        lines = (table.header, *table.rows)
+        header, *rows = (f"| {' | '.join(map(_inert, row))} |" for row in lines)
+        sides = (" :-- |" if at in table.words else " --: |" for at in range(len(table.header)))
+        body = "\n".join([header, "|" + "".join(sides), *rows])
+        paragraphs += [table.title and f"## {_inert(table.title)}", body, _inert(table.note)]
+    paragraphs.append("\n".join(f"- {_inert(note)}" for note in notes))
     return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _inert(text: object) -> str:
+    return re.sub(r"([\\`*_|\[\]<>&$])", r"\\\1", " ".join(str(text).split()))

@@ -31,10 +31,10 @@ class TrainingSummary(TypedDict):
 
 
 def training_section(training: TrainingSummary) -> Section:
-    blocks: list[Chart | Table] = list(_learning_curves(training["history"]))
+    blocks: list[Chart | Table] = list(learning_curves(training["history"]))
     splits = ("train", "valid", "test")
     rows = [
-        [str(number), *(" to ".join(map(_text, fold.get(split) or ())) for split in splits)]
+        [str(number), *(" to ".join(map(cell_text, fold.get(split) or ())) for split in splits)]
         for number, fold in enumerate(training["folds"], 1)
     ]
     header = ["Fold", "Training", "Validation", "Test"]
@@ -63,7 +63,7 @@ def audit_section(audit: Audit) -> Section:
     return Section("Audit", "", [table])
 
 
-def _learning_curves(history: pd.DataFrame) -> Iterator[Chart]:
+def learning_curves(history: pd.DataFrame) -> Iterator[Chart]:
     if history.empty:
         return
     folds = history["fold"].unique()
@@ -98,13 +98,13 @@ def _frame_table(title: str, frame: pd.DataFrame) -> Table:
         heat = np.nan_to_num(frame.to_numpy(float, na_value=0), posinf=0, neginf=0)
         heat /= np.abs(heat).max(initial=1e-300)
     rows: list[list[str | Cell]] = [
-        [Cell(_text(value), shade) for value, shade in zip(values, shades, strict=True)]
+        [Cell(cell_text(value), shade) for value, shade in zip(values, shades, strict=True)]
         for values, shades in zip(frame.itertuples(index=False), heat, strict=True)
     ]
-    header = [_text(name) for name in frame.columns]
+    header = [cell_text(name) for name in frame.columns]
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         header.insert(0, ", ".join(str(name) for name in frame.index.names if name))
-        rows = [[_text(label), *row] for label, row in zip(frame.index, rows, strict=True)]
+        rows = [[cell_text(label), *row] for label, row in zip(frame.index, rows, strict=True)]
         numeric.insert(0, False)
     words = [place for place, figures in enumerate(numeric) if not figures]
     narrow = len(header) <= 4 and len(words) <= 1
@@ -112,11 +112,11 @@ def _frame_table(title: str, frame: pd.DataFrame) -> Table:
     return Table(title, header, rows, note, width, words)
 
 
-def _text(value: Any) -> str:
+def cell_text(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return fmt.number(float(value), ".2e" if 0 < abs(float(value)) < 1e-4 else ",.3f")
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d}"
     if isinstance(value, tuple | list):
-        return ", ".join(map(_text, value))
+        return ", ".join(map(cell_text, value))
     return fmt.MISSING if value is None or value is pd.NA else str(value)

@@ -1,15 +1,16 @@
 """The parts of a page. They hold plain text, which the template escapes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from matplotlib.axes import Axes
 
 from pyg_stock import __version__
 from pyg_stock.files import write_text
+from pyg_stock.report.drawing import inline_svg
 
 Tone = Literal["good", "mixed", "bad", "unknown"]
 
@@ -32,10 +33,10 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """A plot. Its legend is HTML, so users' text never passes through the plotting library."""
+    """A plot, which a page or a notebook draws. On a page its title and legend are HTML."""
 
     title: str
-    svg: Markup
+    draw: Callable[[Axes], None]
     legend: Sequence[Key] = ()
     note: str = ""
     width: str = "half"
@@ -93,4 +94,5 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        templates.filters["svg"] = inline_svg
         write_text(path, templates.get_template("page.html").render(page=self, version=__version__))

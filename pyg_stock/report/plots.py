@@ -1,19 +1,14 @@
-"""Plots as inline SVG. They hold figures and dates only: titles and legends are HTML."""
+"""The kinds of chart: lines, bars and a histogram."""
 
-import io
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import matplotlib.style
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pyg_stock.report.formats import number
@@ -21,21 +16,6 @@ from pyg_stock.report.page import Chart, Key
 
 BLUE, LIGHT_BLUE, GREY, ORANGE, INK = "#1f5fa8", "#8db8e2", "#98a2ad", "#d66030", "#1b2530"
 PALETTE = (BLUE, "#2a9d8f", "#e0a020", "#b0507f", "#6f5bb5", ORANGE, "#5c8a2e", "#4cb4dd")
-STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "pyg_stock",
-    "font.size": 9,
-    "axes.grid": True,
-    "axes.grid.axis": "y",
-    "axes.axisbelow": True,
-    "axes.edgecolor": "#c5ccd4",
-    "axes.xmargin": 0.02,
-    "grid.color": "#e8ecf0",
-    "ytick.left": False,
-    "xtick.color": "#c5ccd4",
-    **{f"axes.spines.{side}": False for side in ("left", "right", "top")},
-    **{f"{part}.labelcolor": "#5b6774" for part in ("axes", "xtick", "ytick")},
-}
 
 
 class Series(NamedTuple):
@@ -84,7 +64,8 @@ def bars(title: str, series: Sequence[Series], **options: Any) -> Chart:
             x = np.arange(len(labels)) + (place - (len(series) - 1) / 2) * width
             y = values.to_numpy(float)
             axes.bar(x, np.nan_to_num(y), 0.92 * width, color=key.colour)
-            axes.vlines(x, y - 2 * error, y + 2 * error, color=INK, linewidth=0.8)
+            if error is not None:
+                axes.vlines(x, y - 2 * error, y + 2 * error, color=INK, linewidth=0.8)
         axes.set_xticks(range(len(labels)), labels)
         axes.set_xlim(-0.6, len(labels) - 0.4)
 
@@ -115,25 +96,15 @@ def _chart(
     zero: bool = True,
     width: str = "half",
 ) -> Chart:
-    inches = (14, 4.6) if width == "full" else (5.3, 2.7)
-    left, bottom = 0.65 / inches[0], (0.48 if x_label else 0.42) / inches[1]
-    text = io.StringIO()
-    with matplotlib.style.context(STYLE, after_reset=True):
-        figure = Figure(inches)
-        # Fixed margins: an automatic layout would draw everything twice.
-        axes = figure.add_axes((left, bottom, 0.98 - left, 0.97 - bottom))
+    def finished(axes: Axes) -> None:
         draw(axes)
         if zero:
             axes.axhline(0, color=GREY, linewidth=0.8, zorder=1)
         axes.set_xlabel(x_label)
         axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(lambda y, _: _percent(y) if percent else _plain(y))
-        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(text, format="svg", metadata=metadata)
-    svg = text.getvalue()
-    # Inside HTML the prolog and namespaces are noise, and the groups' ids would repeat.
-    svg = re.sub(r' xmlns(:\w+)?="[^"]*"|(?<=<g) id="[^"]*"', "", svg[svg.index("<svg") :])
-    return Chart(title, Markup(svg), list(dict.fromkeys(legend)), note, width)
+
+    return Chart(title, finished, list(dict.fromkeys(legend)), note, width)
 
 
 def _plain(value: float) -> str:

@@ -25,7 +25,7 @@ _BOOKS = {"index": "Long-only", "absolute": "Absolute-return", "longshort": "Lon
 
 def write_portfolio_report(path: str | Path, portfolio: Portfolio, market: Market) -> None:
     """Write one HTML file: what it earns, how sure that is, its sources, risk and capacity."""
-    verdict, sections = judge(None, [portfolio], ()), (_returns, _sources, _risk, _size, _limits)
+    verdict = judge(None, [portfolio], ())
     Page(
         f"{_BOOKS[portfolio.limits.book]} portfolio on {market.name}",
         sample_line(market, None, [portfolio]),
@@ -34,9 +34,13 @@ def write_portfolio_report(path: str | Path, portfolio: Portfolio, market: Marke
         verdict.tone,
         [*verdict.findings, *portfolio_findings(portfolio.metrics)],
         caveats(market, None, [portfolio]),
-        [section(portfolio) for section in sections],
+        portfolio_sections(portfolio),
         list(portfolio_tiles(portfolio.metrics)),
     ).write(path)
+
+
+def portfolio_sections(portfolio: Portfolio) -> list[Section]:
+    return [section(portfolio) for section in (_returns, _sources, _risk, _size, _limits)]
 
 
 def _returns(portfolio: Portfolio) -> Section:

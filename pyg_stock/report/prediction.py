@@ -15,6 +15,7 @@ from pyg_stock.report.page import Cell, Chart, Key, Section, Table
 from pyg_stock.report.plots import Series
 
 WHISKERS = "Whiskers are two standard errors."
+_KEYS = Key("Scores", plots.BLUE), Key("Reversal", plots.GREY)
 TREND_COLUMNS = {
     "accuracy": "Accuracy",
     "precision": "Precision",
@@ -55,26 +56,29 @@ def signal_sections(evaluation: Evaluation) -> Iterator[Section]:
         yield Section("Where it works", lead, tables)
 
 
-def _charts(evaluation: Evaluation) -> Iterator[Chart]:
-    horizons = evaluation.metrics["horizons"]
-    shortest = min(horizons)
-    keys = Key("Scores", plots.BLUE), Key("Reversal", plots.GREY)
-    totals = evaluation.daily[shortest][["ic", "reversal_ic"]].fillna(0).cumsum()
-    yield plots.lines(
-        f"Cumulative IC at {fmt.days(shortest)}",
-        [Series(key, totals[column]) for key, column in zip(keys, totals, strict=True)],
-        note="The sum of the daily ICs. A steady climb is a steady signal.",
-    )
+def horizon_chart(horizons: Mapping[int, Any]) -> Chart:
     ours = pd.DataFrame({fmt.days(h): found for h, found in horizons.items()}).T
     theirs = pd.DataFrame(ours["reversal"].to_dict()).T
-    yield plots.bars(
+    return plots.bars(
         "IC by horizon",
         [
-            Series(key, frame["ic"], frame["ic_error"].to_numpy(float))
-            for key, frame in zip(keys, (ours, theirs), strict=True)
+            Series(key, frame["ic"].astype(float), frame["ic_error"].to_numpy(float))
+            for key, frame in zip(_KEYS, (ours, theirs), strict=True)
         ],
         note=WHISKERS,
     )
+
+
+def _charts(evaluation: Evaluation) -> Iterator[Chart]:
+    horizons = evaluation.metrics["horizons"]
+    shortest = min(horizons)
+    totals = evaluation.daily[shortest][["ic", "reversal_ic"]].fillna(0).cumsum()
+    yield plots.lines(
+        f"Cumulative IC at {fmt.days(shortest)}",
+        [Series(key, totals[column]) for key, column in zip(_KEYS, totals, strict=True)],
+        note="The sum of the daily ICs. A steady climb is a steady signal.",
+    )
+    yield horizon_chart(horizons)
     if not evaluation.quantiles.empty:
         series = []
         for colour, (horizon, rows) in zip(

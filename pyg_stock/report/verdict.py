@@ -9,13 +9,11 @@ from pyg_stock.errors import plural
 from pyg_stock.evaluation import Backtest, Evaluation, holm
 from pyg_stock.evaluation.caveats import leak_alarm
 from pyg_stock.evaluation.figures import EvaluationMetrics, HorizonFigures
+from pyg_stock.evaluation.uncertainty import LEVEL, can_be_judged
 from pyg_stock.report import formats as fmt
-from pyg_stock.report.calls import LEVEL, MIN_DAYS, Call
+from pyg_stock.report.calls import Call
 from pyg_stock.report.page import Finding, Tone
 from pyg_stock.report.trading_verdict import trading_findings, trading_tiles
-
-MIN_VALUES = 12
-"""Scores made once a month are judged from this many months on."""
 
 Audit = Sequence[tuple[str, str, str]]
 
@@ -79,11 +77,6 @@ def tiles(
         yield "Edge in IC over reversal", fmt.number(found["edge"], "+.3f"), beside
     for backtest in backtests[:1]:
         yield from trading_tiles(backtest)
-
-
-def can_be_judged(found: HorizonFigures) -> bool:
-    enough = found["span"] >= MIN_DAYS and found["days"] >= MIN_VALUES
-    return enough and bool(np.isfinite(found["ic_error"]))
 
 
 def _signal_call(horizons: dict[int, HorizonFigures]) -> tuple[Call, int]:

@@ -62,7 +62,7 @@ def fit_all(market: Market, settings: Sequence[Settings], **options: Any) -> Out
 
 @contextmanager
 def queued_fits(
-    market: Market,
+    market: Market | Sequence[Market],
     settings: Sequence[Settings],
     *,
     folders: Sequence[RunFolder] = (),
@@ -79,29 +79,32 @@ def queued_fits(
     ``update``.
 
     Args:
+        market: One for all, or one for each of the settings.
         folders: A folder for each of the settings, if they are to be saved.
         keep_going: Return an error in the place of its settings' result, instead of raising it.
         make: Gives the jobs of each of the settings.
     """
     if len(devices := {each.device for each in settings}) > 1:
         raise UserError(f"Fits in one pool need one device, not {' and '.join(sorted(devices))}.")
-    stamp = MarketStamp.of(market)
-    for folder in folders:
-        folder.check_market(market)
+    markets = [market] * len(settings) if isinstance(market, Market) else list(market)
+    stamps = {each: MarketStamp.of(each) for each in set(markets)}
+    for number, folder in enumerate(folders):
+        folder.check_market(markets[number])
 
     with Display(progress) as display, ExitStack() as stack:
         schedule, executor = Schedule(list(settings), display, keep_going), None
-        if ensembles := _unfinished(market, folders, schedule, make):
-            costs = [s for each in ensembles.values() for s in each.rough_seconds(market)]
+        if ensembles := _unfinished(markets, folders, schedule, make):
+            costs = [s for n, each in ensembles.items() for s in each.rough_seconds(markets[n])]
             scratch = folders[0].output.scratch if folders else None
             pool = start_executor(devices.pop(), workers, cluster, costs, scratch)
             executor = stack.enter_context(pool)
             for ensemble in ensembles.values():
                 ensemble.divide_budget(1 if summed_minutes else executor.slots)
-            for key in dict.fromkeys(each.panel_key for each in ensembles.values()):
-                sharing = {n: each for n, each in ensembles.items() if each.panel_key == key}
-                _queue(sharing, market, stamp, executor, schedule)
-        del market
+            keys = {n: (id(markets[n]), each.panel_key) for n, each in ensembles.items()}
+            for key, first in {key: n for n, key in keys.items()}.items():
+                sharing = {n: each for n, each in ensembles.items() if keys[n] == key}
+                _queue(sharing, markets[first], stamps[markets[first]], executor, schedule)
+        del market, markets, stamps
 
         def run_fits() -> Outcomes:
             if executor:
@@ -112,7 +115,7 @@ def queued_fits(
 
 
 def _unfinished(
-    market: Market, folders: Sequence[RunFolder], schedule: Schedule, make: MakeEnsemble
+    markets: Sequence[Market], folders: Sequence[RunFolder], schedule: Schedule, make: MakeEnsemble
 ) -> dict[int, Ensemble]:
     """The ensembles that are left to fit, once finished runs have become outcomes."""
     ensembles = {}
@@ -123,7 +126,7 @@ def _unfinished(
                 folder.earlier.read_file(folder.path, SCORES)
                 schedule.outcomes[number] = load_run(folder.path, settings.model)
             else:
-                ensembles[number] = make(market, settings, folder)
+                ensembles[number] = make(markets[number], settings, folder)
     return ensembles
 
 

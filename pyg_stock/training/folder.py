@@ -123,7 +123,9 @@ class RunFolder:
         for part in ("features", "relations", "folds"):
             if self.earlier and getattr(self.earlier, part) != getattr(manifest, part):
                 raise self.changed(f"this release of pyg-stock gives it other {part}")
-        manifest.reading, manifest.vouched = self.output.reading, self.output.vouched
+        columns = {*(n.partition(":")[2] for n in manifest.features), *manifest.market.exposures}
+        manifest.reading = self.output.reading
+        manifest.vouched = tuple(name for name in self.output.vouched if name in columns)
         self._manifest = manifest
         self._given = _files(inherited, {} if groups is None else {GROUPS: groups})
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from pyg_stock.inference.audit import CUTS, Check, audit_run
+from pyg_stock.shown import Shown
 from pyg_stock.workflows.inputs import Data, Model, RunSource, open_run
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Shown):
     """The findings, each a ``(check, status, detail)``."""
 
     checks: list[Check]

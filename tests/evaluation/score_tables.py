@@ -22,13 +22,14 @@ def informed(market, horizon=1, strength=0.15, seed=0):
     return np.where(market.seasoned, scores, np.nan).astype(np.float32)
 
 
-def fitted(market, model, strength, seed, first=0, **more):
+def fitted(market, model, strength, seed, first=0, traded=True, **more):
     """The result of a make-believe model that scores from the row ``first`` on."""
     values = informed(market, strength=strength, seed=seed)
     values[:first] = np.nan
     scores = table(market, score_1=values, prob_up=1 / (1 + np.exp(-values)))
     evaluation = evaluate_scores(scores, market, detailed=False)
-    backtest = run_backtest(scores, market, BacktestSettings(top=5), diagnostics=False)
+    rule = BacktestSettings(top=5)
+    backtest = run_backtest(scores, market, rule, diagnostics=False) if traded else None
     return ModelResult(model, seed, evaluation, backtest, parameters=1200, seconds=3.0, **more)
 
 

@@ -29,8 +29,8 @@ def test_three_formats_tell_one_story(fits, market, tmp_path):
     for text in (markdown, page):
         for words in (figure, "strong †", "always up", "not finite", "simulated"):
             assert words in text
-        assert "Clearly ahead of plain: strong. Models clearly behind it: 0 of 2." in text
-    assert page.count("<svg") == 2 and table["simulated"].all()
+        assert "Models clearly behind it: 0 of 2." in text and "twin against plain" in text
+    assert page.count("<svg") == 3 and table["simulated"].all()
 
 
 def test_a_models_name_stays_text(fits, market, tmp_path):
@@ -40,6 +40,6 @@ def test_a_models_name_stays_text(fits, market, tmp_path):
 
 def test_without_backtests_or_without_any_result(fits, market, tmp_path):
     markdown, page, _ = written([replace(fit, backtest=None) for fit in fits], market, tmp_path)
-    assert "| IC 1d |" in markdown and "| AR |" not in markdown and "<svg" not in page
+    assert "| IC 1d |" in markdown and "| AR |" not in markdown and page.count("<svg") == 1
     markdown, page, table = written(fits[-1:], market, tmp_path)
     assert "Every model failed" in markdown and table.index.tolist() == ["broken"]

@@ -7,9 +7,10 @@ from pyg_stock.data import forward_returns
 from pyg_stock.errors import UserError
 from pyg_stock.models import MODELS
 from pyg_stock.training import load_run
-from pyg_stock.training.comparison import plan_comparison
+from pyg_stock.training.lineup import model_names, plan_lineup
 from pyg_stock.workflows import compare as module
 from pyg_stock.workflows.compare import compare
+from pyg_stock.workflows.named_scores import name_each
 from tests.training import toys
 from tests.training.toys import QUICK, contents
 
@@ -100,20 +101,25 @@ def test_if_every_model_fails_the_cause_is_raised(market, tmp_path):
         compare(market, tmp_path, [LINEAR, TWIN], universe="NOPE", **SETTINGS)
 
 
+def planned(models, seeds, given):
+    contestants = dict.fromkeys(name_each(models, model_names), False)
+    return [entry.settings for entry in plan_lineup(contestants, [], seeds, given).entries]
+
+
 class Choosy(toys.Linear):
     recipes = {"tuned": {"lag": 0, "horizons": (2,), "minutes": 99, "lr": 0.5}}
 
 
 def test_a_recipe_cannot_choose_its_own_exam():
-    _, (entry,) = plan_comparison([Choosy], 1, {})
+    (entry,) = planned([Choosy], 1, {})
     assert (entry.lag, entry.horizons, entry.minutes, entry.lr) == (1, (1, 5, 10, 20), None, 0.5)
 
 
 def test_all_and_the_options_of_some_models():
-    _, entries = plan_comparison("FactorGCL,all", 2, {"seed": 5, "num_factors": 3})
+    entries = planned("FactorGCL,all", 2, {"seed": 5, "num_factors": 3})
     assert [(e.model, e.seed) for e in entries] == [(m, seed) for seed in (5, 6) for m in MODELS]
     assert entries[0].options["num_factors"] == 3
     with pytest.raises(UserError, match="Did you mean epochs"):
-        plan_comparison("factorgcl,mstnn", 1, {"epoch": 3})
+        planned("factorgcl,mstnn", 1, {"epoch": 3})
     with pytest.raises(UserError, match="Did you mean mstnn"):
-        plan_comparison("factorgcl,mstn", 1, {})
+        planned("factorgcl,mstn", 1, {})

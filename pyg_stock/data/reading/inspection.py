@@ -11,13 +11,14 @@ from pyg_stock.data.reading.options import Names, Options
 from pyg_stock.data.reading.reader import Layout, Reader
 from pyg_stock.data.reading.sources import Source
 from pyg_stock.errors import UserError
+from pyg_stock.shown import Shown
 
 _SEVERITY = ("refused", "masked", "warning")
 _TABLES = ("st", "shares", "index_weights", "delisting_returns")
 
 
 @dataclass(frozen=True)
-class Inspection:
+class Inspection(Shown):
     """What was understood of a source, and what is suspect in it.
 
     Attributes:

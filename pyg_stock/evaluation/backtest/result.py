@@ -12,12 +12,13 @@ from pyg_stock.evaluation.backtest.settings import BacktestSettings
 from pyg_stock.evaluation.tables import write_csv
 from pyg_stock.files import write_json
 from pyg_stock.outputs import OutputFolder
+from pyg_stock.shown import Shown
 
 FILES = ("daily.csv", "trades.csv", "metrics.json")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Backtest:
+class Backtest(Shown):
     """The result of :func:`run_backtest`.
 
     Attributes:

@@ -14,6 +14,7 @@ from pyg_stock.inference.predictor import Predictor, requested_rows, requested_s
 from pyg_stock.inference.run import Fitted
 from pyg_stock.models import MSTNN, FactorGCL
 from pyg_stock.outputs import OutputFolder
+from pyg_stock.shown import Shown
 from pyg_stock.training.explain.attention import attention_tables
 from pyg_stock.training.explain.parts import part_tables
 
@@ -26,7 +27,7 @@ FILES = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Shown):
     """What :func:`explain_run` found.
 
     Attributes:

@@ -1,5 +1,7 @@
-"""Progress over all jobs: bars on a terminal, and a line an epoch anywhere else."""
+"""Progress over all jobs: bars on a terminal or in a notebook, and else a line an epoch."""
 
+import importlib
+import time
 from collections.abc import Hashable
 from typing import Any, Self
 
@@ -14,7 +16,9 @@ class Display:
 
     def __init__(self, shown: bool) -> None:
         self.console = Console(stderr=True, quiet=not shown, highlight=False, markup=False)
-        self.live = shown and self.console.is_terminal
+        self.live = shown and (self.console.is_terminal or self.console.is_jupyter)
+        self._output: Any = None
+        self._drawn = 0.0
         self.bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -29,12 +33,17 @@ class Display:
         self.total = self.ended = 0
 
     def __enter__(self) -> Self:
-        if self.live:
+        if self.live and self.console.is_jupyter:
+            # One output that is updated in place. Rich's own would need ipywidgets.
+            display = importlib.import_module("IPython.display").display
+            self._output = display(self.bars, display_id=True)
+        elif self.live:
             self.bars.start()
         return self
 
     def __exit__(self, *_: Any) -> None:
-        if self.live:
+        self._redraw(last=True)
+        if self.live and not self.console.is_jupyter:
             self.bars.stop()
 
     def expect(self, jobs: int) -> None:
@@ -45,6 +54,7 @@ class Display:
         self.ended += jobs
         note = f"{self.ended} of {self.total} fits"
         self.bars.update(self.overall, total=self.total, completed=self.ended, note=note)
+        self._redraw()
 
     def start(self, job: Hashable, label: str) -> None:
         self.running[job] = self.bars.add_task(label, total=1, note=""), label
@@ -52,6 +62,7 @@ class Display:
     def step(self, job: Hashable, share: float) -> None:
         # A bar that reaches its total stops its clock for good.
         self.bars.update(self.running[job][0], completed=min(share, 0.999))
+        self._redraw()
 
     def epoch(self, job: Hashable, record: FitHistory) -> None:
         (bar, label), last = self.running[job], record.epochs[-1]
@@ -60,6 +71,7 @@ class Display:
         if last["valid_ic"] is not None:
             note += f", valid IC {last['valid_ic']:.4f}"
         self.bars.update(bar, completed=0, note=note)
+        self._redraw()
         if not self.live:
             self.say(f"{label}: {note}, {record.seconds:.0f} s")
 
@@ -68,3 +80,8 @@ class Display:
 
     def say(self, line: str) -> None:
         self.console.print(line, soft_wrap=True, emoji=False)
+
+    def _redraw(self, last: bool = False) -> None:
+        if self._output and (last or time.monotonic() > self._drawn + 0.5):
+            self._output.update(self.bars)
+            self._drawn = time.monotonic()

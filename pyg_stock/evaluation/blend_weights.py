@@ -1,0 +1,68 @@
+"""A blend's weights for each day, from the days whose returns were known by then."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import nnls
+
+from pyg_stock.evaluation.cross_section import blocks, ratio
+
+PULL = 10.0
+"""How many independent days the pull toward equal weights is worth."""
+
+
+class Moments(NamedTuple):
+    """All that a blend's daily IC depends on. Days without two known returns are zero.
+
+    Attributes:
+        among: ``[days, parts, parts]``, the covariances of the parts across each day's stocks.
+        ahead: ``[days, parts]``, their covariances with the standardised returns.
+    """
+
+    among: np.ndarray
+    ahead: np.ndarray
+
+    @classmethod
+    def of(cls, parts: np.ndarray, returns: np.ndarray) -> Self:
+        """From ``[days, parts, stocks]`` and ``[days, stocks]``, NaN for the stocks to skip."""
+        count = parts.shape[1]
+        products = np.zeros((len(returns), count + 1, count + 1))
+        for rows in blocks(returns.shape):
+            known = np.isfinite(returns[rows])[:, None]
+            both = np.concatenate([parts[rows], returns[rows, None]], axis=1, dtype=np.float64)
+            both, stocks = np.where(known, both, 0), known.sum(axis=2, keepdims=True).clip(min=1)
+            both = (both - both.sum(axis=2, keepdims=True) / stocks) * known
+            products[rows] = both @ both.mT / stocks
+        spread = np.sqrt(products[:, -1, -1:])
+        ahead = np.nan_to_num(ratio(products[:, -1, :-1], spread))
+        return cls(products[:, :-1, :-1] * (spread > 0)[..., None], ahead)
+
+    def select(self, parts: np.ndarray) -> "Moments":
+        return Moments(self.among[:, parts][:, :, parts], self.ahead[:, parts])
+
+    def ic(self, weights: np.ndarray) -> np.ndarray:
+        """Each day's IC of the blend with these weights, which are ``[parts]`` or by day."""
+        weights = np.broadcast_to(weights, self.ahead.shape)
+        variance = np.einsum("di,dij,dj->d", weights, self.among, weights)
+        return ratio(np.vecdot(weights, self.ahead), np.sqrt(variance.clip(min=0)))
+
+
+def fitted_weights(moments: Moments, horizon: int, lag: int, pull: float = PULL) -> np.ndarray:
+    """``[days, parts]``: none negative, with a sum of 1, and equal until a return is known.
+
+    A day's weights regress the returns on the parts, over all days at least ``lag + horizon``
+    before it. A penalty on their differences fades as independent days add up.
+    """
+    days, count = moments.ahead.shape
+    weights = np.full((days, count), 1 / count)
+    counted = moments.among.any(axis=(1, 2))
+    among, ahead, seen = (each.cumsum(axis=0) for each in (*moments, counted))
+    # A tiny ridge keeps the problem well posed where parts are alike, or one is constant.
+    differences = np.eye(count) * (1 + 1e-6) - 1 / count
+    for last in np.flatnonzero(seen[: max(days - lag - horizon, 0)]):
+        independent = min(seen[last], 1 + (last - counted.argmax()) / horizon)
+        root = np.linalg.cholesky(among[last] / seen[last] + pull / independent * differences)
+        found = nnls(root.T, np.linalg.solve(root, ahead[last] / seen[last]))[0]
+        if found.any():
+            weights[last + lag + horizon] = found / found.sum()
+    return weights
