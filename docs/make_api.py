@@ -12,7 +12,7 @@ from typing import Any
 from pyg_stock.training import Settings
 
 MODULES = ("", ".nn", ".data", ".data.graph", ".datasets", ".models", ".evaluation")
-MODULES += (".training", ".training.explain")
+MODULES += (".allocation", ".training", ".training.explain")
 
 
 def signature(function: Any) -> str:

@@ -157,6 +157,6 @@ def tranches_by_hand(market, scores, top, hold, rate):
 
 @given(seeds, st.integers(1, 10), st.integers(1, 5))
 def test_tranches_agree_with_a_plain_loop(seed, top, hold):
-    market, scores = rough_market(seed)
+    market, scores = rough_market(seed, days=20)  # Too few for a write-off, which the loop lacks.
     result = run(table_of(market, scores), market, top=top, hold=hold, cost=0.01)
     assert_allclose(result.account["value"], tranches_by_hand(market, scores, top, hold, 0.005))
