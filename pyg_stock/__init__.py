@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pyg_stock.inference.run import load_run
     from pyg_stock.workflows.audit import audit
     from pyg_stock.workflows.backtest import backtest
+    from pyg_stock.workflows.blend import blend
     from pyg_stock.workflows.compare import compare
     from pyg_stock.workflows.demo import demo
     from pyg_stock.workflows.evaluate import evaluate
@@ -37,6 +38,7 @@ __all__ = [
     "UserError",
     "audit",
     "backtest",
+    "blend",
     "compare",
     "demo",
     "evaluate",

@@ -12,6 +12,7 @@ import typer
 from pyg_stock import __version__
 from pyg_stock.cli import fitting, judging, using
 from pyg_stock.cli.backtest import backtest
+from pyg_stock.cli.blend import blend
 from pyg_stock.cli.compare import compare
 from pyg_stock.cli.demo import demo
 from pyg_stock.cli.inspecting import inspect
@@ -37,7 +38,7 @@ def _program(
 
 
 for _command in (
-    *(demo, inspect, fitting.train, update, compare),
+    *(demo, inspect, fitting.train, update, compare, blend),
     *(judging.evaluate, backtest, risk, portfolio, judging.export),
     *(using.predict, using.explain, using.audit),
 ):
