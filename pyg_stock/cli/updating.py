@@ -1,5 +1,6 @@
 """The command that brings a run, or a risk model, up to new data."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -45,7 +46,8 @@ def update(
     parent = pyg_stock.load_run(run, model, edited=True) if edited else run
     keywords = given(method=method, vouch=vouch, device=device, workers=workers, cluster=cluster)
     keywords |= evening.keywords() | {"model": model, "resume": resume, "overwrite": overwrite}
-    metrics = pyg_stock.update(parent, data.source(), out, **keywords).metrics
+    pyg_stock.update(parent, data.source(), out, **keywords)
+    metrics = json.loads((out.expanduser() / "metrics.json").read_bytes())
     found = metrics["update"]
     summary.result |= {"run": out, "update": found}
     if found["trial"]:

@@ -35,7 +35,7 @@ def update(
     """Let a run, or a risk model, learn up to the last day of ``data``, and write that to ``out``.
 
     The new run keeps all the folds and scores of its parent, and adds a fold that scores from the
-    last day on. ``metrics["update"]`` sets the new model beside the parent.
+    last day on. In ``metrics.json``, ``update`` sets the new model beside the parent.
 
     Args:
         run: The parent, or its folder, which is left as it is.

@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 
@@ -9,7 +10,8 @@ from scipy.stats import pearsonr
 from torch import nn
 
 from pyg_stock import BadDataError, NotYetError, UserError, load_run, predict
-from pyg_stock.data import read_market
+from pyg_stock.cli import main
+from pyg_stock.data import read_market, write_market
 from pyg_stock.data.labels import forward_returns
 from pyg_stock.datasets import simulate
 from pyg_stock.inference.audit import audit_run
@@ -280,7 +282,8 @@ def test_a_risk_model_is_updated(tmp_path):
     first.save(tmp_path / "a")
     with pytest.raises(NotYetError, match="no later day"):
         update(tmp_path / "a", OLD, tmp_path / "b")
-    found = update(tmp_path / "a", NEW, tmp_path / "b").metrics["update"]
+    update(tmp_path / "a", NEW, tmp_path / "b")
+    found = json.loads((tmp_path / "b" / "metrics.json").read_bytes())["update"]
     assert (found["parent_checksum"], found["trial"]["start"]) == (
         first.checksum,
         f"{DAYS[460]:%F}",
@@ -293,3 +296,23 @@ def test_a_risk_model_is_updated(tmp_path):
     assert not new.at(540).exposures.equals(old.at(540).exposures)
     with pytest.raises(UserError, match="holds an update"):
         update(first, MARKET, tmp_path / "b")
+
+
+def test_the_command_shows_the_trial_and_says_when_the_data_is_not_newer(parent, tmp_path, capsys):
+    def command(*more):
+        model = ["--model", parent.settings.model, "--out", tmp_path / "new", "--workers", 1]
+        with pytest.raises(SystemExit) as ended:
+            main(
+                [str(each) for each in ("update", parent.folder, tmp_path / "data", *model, *more)]
+            )
+        return ended.value.code, capsys.readouterr().out
+
+    assert command()[0] == 75
+    write_market(NEW, tmp_path / "data")
+    assert command("--asof", DAYS[399].date())[0] == 75
+    status, shown = command()
+    assert status == 0
+    assert "new less parent" in shown
+    found = json.loads(command("--resume", "--json")[1])["result"]["update"]
+    assert found["parent_checksum"] == parent.checksum
+    assert f"{found['trial']['horizons']['5']['gain_error']:.4f}" in shown

@@ -59,7 +59,7 @@ def update_risk_model(risk: str | Path | RiskModel, request: Request) -> RiskMod
         write_json(output.stage / METRICS, metrics)
         write_update_report(output.stage / REPORT, "Risk model", market, update, caveats)
         output.publish()
-    return replace(child, metrics=metrics)
+    return child
 
 
 def _trial(parent: RiskModel, market: Market, rows: range) -> Trial | None:
