@@ -15,7 +15,7 @@ from pyg_stock.errors import UserError
 
 _DATES, _LABEL, _FIT, _MACHINE = "Dates", "Labels", "Fitting", "Machine"
 _NOT_SETTINGS = {"data", "out", "resume", "overwrite", "workers", "cluster", "progress"}
-_NOT_SETTINGS |= {"models", "seeds", "feature", "vouch"}
+_NOT_SETTINGS |= {"models", "seeds", "feature", "vouch", "on_epoch"}
 
 Overwrite = Annotated[bool, flag("--overwrite", "Replace what --out holds of an earlier run.")]
 
@@ -43,6 +43,22 @@ class Training:
     lag: Annotated[int | None, option("Days from signal to entry. Default: 1.", _LABEL, "N")] = None
     price: Annotated[
         str | None, option("Default: vwap, or close without one.", _LABEL, "vwap|open|close")
+    ] = None
+    label: Annotated[
+        str | None,
+        option(
+            "Learn this, not returns: index, industry, risk, volatility, rank, a+b, or a file.",
+            _LABEL,
+            "NAME|FILE",
+        ),
+    ] = None
+    label_days: Annotated[
+        int | None,
+        option("Trading days that a label's file looks ahead. Default: 61.", _LABEL, "N"),
+    ] = None
+    without: Annotated[
+        list[str] | None,
+        option("Leave out a feature; * is any text. May be repeated.", _FIT, "NAME"),
     ] = None
     vouch: Annotated[
         list[str] | None, option("Keep this column though it looks like a leak.", _FIT, "NAME")

@@ -39,6 +39,8 @@ class Market:
         features: The user's own columns, known at the day's close.
         market_features: The same for the whole market, each ``[days]``.
         exposures: Continuous exposures to prior factors, as last known on each day.
+        labels: The user's own labels, while a run trains on them. They know the future, so no
+            feature is ever made from them, and they are not saved.
         industries, indices: Dated memberships.
         st: Boolean: who is under special treatment, China's warning of a company in trouble.
         shares: The number of tradable shares; see :attr:`float_shares`.
@@ -86,6 +88,7 @@ class Market:
     volume_unit: int = 1
     chinese: frozenset[str] = frozenset()
     non_stocks: frozenset[str] = frozenset()
+    labels: dict[str, np.ndarray] = field(default_factory=dict)
     earlier: Records | None = None
 
     def __repr__(self) -> str:
@@ -227,7 +230,7 @@ class Market:
     def map(self, change: Callable[[np.ndarray], np.ndarray], **others: Any) -> Self:
         """A market with ``change`` applied to each day x stock array, and ``others`` replaced."""
         changed: dict[str, Any] = {name: change(values) for name, values in self.bars.items()}
-        for group in ("features", "exposures"):
+        for group in ("features", "exposures", "labels"):
             changed[group] = {name: change(values) for name, values in getattr(self, group).items()}
         if self.st is not None:
             changed["st"] = change(self.st).astype(bool, copy=False)
@@ -263,7 +266,7 @@ class Market:
                 digest.update(values.astype(np.int64).tobytes())
         first = digest.hexdigest()
         rest = ("amount", "st", "market_features", "shares", "delisting_returns", *_NAMED_TABLES)
-        for piece in _pieces("", {name: getattr(self, name) for name in rest}):
+        for piece in _pieces("", {name: getattr(self, name) for name in (*rest, "labels")}):
             digest.update(piece)
         return first, digest.hexdigest()
 

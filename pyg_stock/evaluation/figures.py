@@ -33,6 +33,8 @@ class HorizonFigures(ICFigures):
     edge_low: float
     edge_high: float
     edge_p_value: float
+    label_ic: NotRequired[float]
+    label_ic_error: NotRequired[float]
 
 
 class CirrFigures(TypedDict):
@@ -82,4 +84,5 @@ class EvaluationMetrics(Headline):
     in_sample: bool
     notes: list[str]
     caveats: list[str]
+    label: NotRequired[str]
     lag_1: NotRequired[Headline]

@@ -19,7 +19,6 @@ FORMAT = 1
 MANIFEST, SCORES, GROUPS = "run.json", "scores.parquet", "groups.parquet"
 METRICS, REPORT, TRIAL = "metrics.json", "report.html", "trial.parquet"
 WEIGHTS, CHECKPOINTS = "weights", "checkpoints"
-_COLUMN = "user:"
 
 
 @pydantic.with_config(pydantic.ConfigDict(extra="forbid"))
@@ -42,6 +41,26 @@ class Label(pydantic.BaseModel):
     universe: str | None
 
 
+class Target(Label):
+    """With what the run has learnt in the place of those returns, and the features asked for."""
+
+    label: str = "return"
+    feature: tuple[str, ...] = ()
+
+
+class FunctionStamp(pydantic.BaseModel):
+    """A feature that is a function of the market.
+
+    Attributes:
+        code: Checksums of all that it runs, which hold under that minor version of ``python``.
+        columns: The market's own features that it was shown.
+    """
+
+    python: str
+    code: dict[str, str]
+    columns: tuple[str, ...]
+
+
 class MarketStamp(pydantic.BaseModel):
     """The market that a run was trained on, without its prices."""
 
@@ -62,6 +81,13 @@ class MarketStamp(pydantic.BaseModel):
             calendar=tuple(market.dates.date),
             profile=Profile.of(market),
         )
+
+    def without(self, columns: set[str]) -> Self:
+        """The stamp of a run that does not read those columns, so that later data may lack them."""
+        if not self.profile:
+            return self
+        cover = {name: share for name, share in self.profile.cover.items() if name not in columns}
+        return self.model_copy(update={"profile": self.profile.model_copy(update={"cover": cover})})
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -106,6 +132,7 @@ class RunHeader(pydantic.BaseModel):
         feature_version: Which definitions of the features the models learnt from.
         folds: The first and last date of each fold's ``train``, ``valid`` and ``test``.
         vouched: The user's columns that were let through the leak screen on their word.
+        functions: The features that are functions of the market, by name.
         checksums: The SHA-256 of each file of a finished run, by its path within the folder.
         updates: Those that added the last folds, one each, the oldest first.
     """
@@ -113,7 +140,7 @@ class RunHeader(pydantic.BaseModel):
     kind: Literal["pyg-stock run"] = "pyg-stock run"
     format: int = FORMAT
     finished: bool = False
-    settings: Label
+    settings: Target
     stand_in_groups: bool
     features: tuple[str, ...]
     feature_version: int = 1
@@ -122,6 +149,7 @@ class RunHeader(pydantic.BaseModel):
     market: MarketStamp
     reading: ReadingOptions = {}
     vouched: tuple[str, ...] = ()
+    functions: dict[str, FunctionStamp] = {}
     checksums: dict[str, str] = {}
     updates: tuple[Update, ...] = ()
 
@@ -146,8 +174,10 @@ class RunHeader(pydantic.BaseModel):
 
     @property
     def own_columns(self) -> list[str]:
-        """The user's columns among the features."""
-        return [name.removeprefix(_COLUMN) for name in self.features if name.startswith(_COLUMN)]
+        """The user's columns that the features are, or are made from."""
+        names = [name.partition(":")[2] for name in self.features if ":" in name]
+        names += [name for function in self.functions.values() for name in function.columns]
+        return [name for name in dict.fromkeys(names) if name not in self.functions]
 
     @property
     def command(self) -> str:

@@ -6,7 +6,7 @@ import inspect
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
 from enum import Enum
@@ -21,6 +21,7 @@ from torch import Tensor
 
 from pyg_stock.models import MODELS, model_class
 
+PYTHON = "{}.{}".format(*sys.version_info)
 _LIBRARIES = {*sys.stdlib_module_names, "pyg_stock", "torch", "torch_geometric"}
 _PLAIN = (NoneType, int, float, complex, str, bytes, PurePath, Enum)
 # These differ between a file and a notebook's cell, or with the presence of a docstring.
@@ -48,8 +49,17 @@ def code_checksums(model: str) -> dict[str, str]:
     if model in MODELS:
         return {}
     cls = model_class(model)
-    walk = _Walk(home=cls.__module__.partition(".")[0])
-    walk.record(cls.__qualname__, cls)
+    return _checksums(cls.__qualname__, cls)
+
+
+def function_checksums(function: Callable[..., Any]) -> dict[str, str]:
+    """As :func:`code_checksums`, for a feature that is a function."""
+    return _checksums("the function itself", function)
+
+
+def _checksums(name: str, definition: Any) -> dict[str, str]:
+    walk = _Walk(home=(definition.__module__ or "").partition(".")[0])
+    walk.record(name, definition)
     return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in walk.texts.items()}
 
 

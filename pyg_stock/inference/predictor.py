@@ -12,13 +12,14 @@ from torch import nn
 
 from pyg_stock.data import MIN_BARS, Market, Memberships, match_symbols
 from pyg_stock.data.graph import Panel, Sample
-from pyg_stock.data.graph.compute import available_features
+from pyg_stock.data.graph.compute import lacking_features
 from pyg_stock.data.graph.features import LOOKBACK
 from pyg_stock.data.graph.selection import Selection
 from pyg_stock.data.splits import period_rows
 from pyg_stock.errors import BadDataError, DataWarning, UserError
 from pyg_stock.evaluation.scores import default_column
 from pyg_stock.inference.devices import local_devices, on_device
+from pyg_stock.inference.functions import with_run_functions
 from pyg_stock.inference.run import Fitted
 from pyg_stock.inference.scoring import (
     count_nodes,
@@ -213,8 +214,8 @@ def requested_rows(market: Market, dates: str) -> range:
 
 def _as_in_training(market: Market, run: Fitted) -> Market:
     tables: dict[str, Any] = {}
-    available = available_features(market, run.settings.features)
-    if missing := [name for name in run.features if name not in available]:
+    market = with_run_functions(market, run.manifest.functions, run.functions)
+    if missing := lacking_features(market, run.settings.features, run.features):
         raise _lacking(market, "columns for the features", missing)
     for kind, wanted in {"exposures": run.market.exposures, "relations": run.relations}.items():
         found = getattr(market, kind)

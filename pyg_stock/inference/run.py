@@ -5,17 +5,19 @@ import io
 import json
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 import pandas as pd
 import torch
 from torch import nn
 
+from pyg_stock.data.functions import Features, Functions, split_features
 from pyg_stock.data.graph.compute import FEATURE_VERSION
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.inference.functions import check_functions
 from pyg_stock.inference.header import (
     GROUPS,
     METRICS,
@@ -74,6 +76,7 @@ class Fitted(Shown):
             industries; None if the market's own were used.
         records: How each fit went, by fold and member.
         weights: Gives the fit's weights for a fold and member.
+        functions: The features that are functions, as far as the user has named them.
     """
 
     manifest: Manifest
@@ -81,6 +84,7 @@ class Fitted(Shown):
     records: dict[Key, FitHistory]
     weights: Callable[[Key], Snapshot]
     _scores: Callable[[], pd.DataFrame]
+    functions: Functions = field(default_factory=dict)
 
     def __repr__(self) -> str:
         about = f"{self.settings.model} on {self.market.name!r}, {len(self.records)} fits"
@@ -144,6 +148,11 @@ class Fitted(Shown):
             digest.update(self.weights(key).content)
         return digest.hexdigest()
 
+    def using(self, functions: Functions) -> Self:
+        """The run, able to compute those of its features that are these functions."""
+        check_functions(self.manifest.functions, functions)
+        return replace(self, functions={**self.functions, **functions}) if functions else self
+
     def symbols(self, fold: int = -1) -> tuple[str, ...]:
         """The stocks that ``folds[fold]`` was trained on, in the order of their slots."""
         return self.manifest.symbols[self._numbers[fold]]
@@ -201,7 +210,11 @@ class Run(Fitted):
 
 
 def load_run(
-    folder: str | Path, model: str | type[nn.Module] | None = None, *, edited: bool = False
+    folder: str | Path,
+    model: str | type[nn.Module] | None = None,
+    *,
+    feature: Features = (),
+    edited: bool = False,
 ) -> Run:
     """Open a saved run. Nothing in it is unpickled, imported or executed.
 
@@ -209,7 +222,8 @@ def load_run(
 
     Args:
         model: The class, or ``package.module:Class``, of a run that trained the user's own model.
-        edited: Put the weights into that class although its code has changed since training.
+        feature: Those of its features that are functions, as they were given to ``train``.
+        edited: Use that class and those functions although their code has changed since.
     """
     folder = Path(folder).expanduser()
     manifest = Manifest.read(folder)
@@ -230,7 +244,9 @@ def load_run(
         message = f"{changed} has changed since {folder} was trained. Its weights are used anyway."
         warnings.warn(message, DataWarning, stacklevel=2)
         manifest = manifest.model_copy(update={"source": None, "code": {}})
-    return read_run(folder, manifest)
+    for stamp in manifest.functions.values() if edited else ():
+        stamp.code = {}
+    return read_run(folder, manifest).using(split_features(feature)[1])
 
 
 def read_run(folder: Path, manifest: Manifest) -> Run:

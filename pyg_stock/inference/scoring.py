@@ -17,7 +17,7 @@ from pyg_stock.models.contract import Contract, Forecast
 
 def days_ahead(model: nn.Module, settings: Settings) -> int:
     """How far past a signal day training looks, for its labels or for the model's own loss."""
-    return max(settings.lag + max(settings.horizons), Contract.of(model).future)
+    return max(settings.label_reach, Contract.of(model).future)
 
 
 def count_nodes(market: Market, settings: Settings) -> np.ndarray:

@@ -7,13 +7,18 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import nn
 
+from pyg_stock.data.functions import split_features
 from pyg_stock.data.graph.features import FeatureSet
 from pyg_stock.errors import UserError, did_you_mean
+from pyg_stock.evaluation.labels import RETURN, is_own, label_name
 from pyg_stock.models.contract import asks_for, options_of, recipe_of
 from pyg_stock.models.registry import model_class, model_name
 
 NO_TEST = "none"
 """The test period of a model for today, which is fitted up to the last day."""
+
+OWN_LABEL_DAYS = 60
+"""The horizon that the user's own label is taken to have, unless they state its reach."""
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "factorgcl": {"walk_forward": "5y:1y:2y", "test": "2020-01-01:2023-06-30"},
@@ -83,8 +88,16 @@ class Settings(pydantic.BaseModel):
     """The label's price; by default the VWAP, or the close at lag 0 or without one."""
     task: Literal["return", "trend", "both"] = "return"
     """Rank returns, classify the shortest horizon's trend, or both."""
+    label: str = RETURN
+    """What is learnt: ``index``, ``industry``, ``risk``, ``volatility``, ``rank``, or a file."""
+    label_days: NonNegativeInt | None = None
+    """Trading days from the signal day to the last that a label's file reads; 60 after entry."""
     features: FeatureSet = "daily"
-    """The feature set."""
+    """The feature set to start from."""
+    feature: tuple[str, ...] = ()
+    """What to add: sets, built-in features and the user's own, by name or pattern."""
+    without: tuple[str, ...] = ()
+    """What to leave out, likewise."""
     industries: Literal["given", "shuffled"] = "given"
     """``shuffled`` deals the memberships to random stocks, as a control."""
     relations: Literal["auto"] | tuple[str, ...] = "auto"
@@ -134,6 +147,13 @@ class Settings(pydantic.BaseModel):
         return self.task != "return"
 
     @property
+    def label_reach(self) -> int:
+        """How many days past a signal day its labels read."""
+        unstated = self.lag + OWN_LABEL_DAYS if is_own(self.label) else 0
+        stated = unstated if self.label_days is None else self.label_days
+        return max(self.lag + max(self.horizons), stated)
+
+    @property
     def out_channels(self) -> int:
         return (0 if self.task == "trend" else len(self.horizons)) + self.trend
 
@@ -170,6 +190,8 @@ def resolve_settings(model: str | type[nn.Module] = "factorgcl", /, **given: Any
             raise UserError(f"{name} has no setting {key!r}. {did_you_mean(key, known)}")
     options = dict(_validate(options_type, options))
     settings = _validate(Settings, values | {"model": name, "options": options})
+    if settings.task == "trend" and settings.label != RETURN:
+        raise UserError("The task trend learns whether prices rise. For --label, --set task=both.")
 
     horizons = sorted(set(settings.horizons))[: 1 if settings.task == "trend" else None]
     return settings.model_copy(update={"horizons": tuple(horizons)})
@@ -200,6 +222,14 @@ def _options_type(cls: type[nn.Module]) -> type[pydantic.BaseModel]:
 
 
 def _from_text(key: str, value: Any) -> Any:
+    if key == "label":
+        return label_name(value)
+    if key == "feature":
+        names, functions = split_features(value)
+        return sorted({*names, *functions})
+    if key == "without":
+        several = [value] if isinstance(value, str) else value or ()
+        return sorted({name.strip() for names in several for name in str(names).split(",")})
     if key == "horizons" and isinstance(value, str | int):
         return str(value).split(",")
     if key == "relations" and isinstance(value, str | None) and value != "auto":

@@ -10,7 +10,7 @@ from pyg_stock.inference.header import SCORES, MarketStamp
 from pyg_stock.inference.run import Fitted, load_run
 from pyg_stock.inference.settings import Settings
 from pyg_stock.training.folder import RunFolder
-from pyg_stock.training.pool import Display, Ensemble, Executor, Schedule, start_executor
+from pyg_stock.training.pool import Display, Ensemble, Executor, OnEpoch, Schedule, start_executor
 
 Outcomes = list[Fitted | Exception]
 MakeEnsemble = Callable[[Market, Settings, RunFolder | None], Ensemble]
@@ -23,6 +23,7 @@ def fit(
     workers: int | None = None,
     cluster: str | None = None,
     progress: bool = True,
+    on_epoch: OnEpoch | None = None,
 ) -> Fitted:
     """Fit every fold and member in memory, with no evaluation, report or saved files.
 
@@ -30,8 +31,11 @@ def fit(
         settings: From :func:`resolve_settings`. Its ``minutes`` bound the fitting by the clock.
         workers: Fits at a time. By default one a core or GPU, and one in all for a tiny run.
         cluster: The address of a Ray cluster to fit on.
+        on_epoch: Called here with an :class:`EpochEnd` after each epoch. True stops that fit.
     """
-    (fitted,) = fit_all(market, [settings], workers=workers, cluster=cluster, progress=progress)
+    (fitted,) = fit_all(
+        market, [settings], workers=workers, cluster=cluster, progress=progress, on_epoch=on_epoch
+    )
     return cast(Fitted, fitted)
 
 
@@ -42,6 +46,7 @@ def fit_many(
     workers: int | None = None,
     cluster: str | None = None,
     progress: bool = True,
+    on_epoch: OnEpoch | None = None,
 ) -> list[Fitted]:
     """:func:`fit` for several seeds, models or variants, which share panels where they can.
 
@@ -49,7 +54,13 @@ def fit_many(
     whatever the number of members and workers.
     """
     found = fit_all(
-        market, settings, workers=workers, cluster=cluster, progress=progress, summed_minutes=True
+        market,
+        settings,
+        workers=workers,
+        cluster=cluster,
+        progress=progress,
+        on_epoch=on_epoch,
+        summed_minutes=True,
     )
     return cast(list[Fitted], found)
 
@@ -69,6 +80,7 @@ def queued_fits(
     workers: int | None = None,
     cluster: str | None = None,
     progress: bool = True,
+    on_epoch: OnEpoch | None = None,
     summed_minutes: bool = False,
     keep_going: bool = False,
     make: MakeEnsemble = Ensemble,
@@ -92,7 +104,7 @@ def queued_fits(
         folder.check_market(markets[number])
 
     with Display(progress) as display, ExitStack() as stack:
-        schedule, executor = Schedule(list(settings), display, keep_going), None
+        schedule, executor = Schedule(list(settings), display, keep_going, on_epoch), None
         if ensembles := _unfinished(markets, folders, schedule, make):
             costs = [s for n, each in ensembles.items() for s in each.rough_seconds(markets[n])]
             scratch = folders[0].output.scratch if folders else None

@@ -18,6 +18,7 @@ from pyg_stock.inference.header import (
     REPORT,
     SCORES,
     WEIGHTS,
+    FunctionStamp,
     ReadingOptions,
     RunHeader,
 )
@@ -53,7 +54,8 @@ class RunsOutput(OutputFolder):
             data, the settings or the model costs no earlier work.
 
     Attributes:
-        reading, vouched: What each new run is to remember; see :class:`RunHeader`.
+        reading, vouched, functions: What each new run is to remember; see :class:`RunHeader`.
+        columns: The market's own features, of which a run may use only some.
     """
 
     def __init__(
@@ -73,6 +75,8 @@ class RunsOutput(OutputFolder):
         self.resume, self.overwrite, self._replacing = resume, overwrite, overwrite
         self.reading: ReadingOptions = {}
         self.vouched: tuple[str, ...] = ()
+        self.functions: dict[str, FunctionStamp] = {}
+        self.columns: set[str] = set()
 
     def save(self, remove: Iterable[str] = ()) -> None:
         """Publish what is staged, and delete the files that match ``remove``."""
@@ -126,6 +130,8 @@ class RunFolder:
         columns = {*(n.partition(":")[2] for n in manifest.features), *manifest.market.exposures}
         manifest.reading = self.output.reading
         manifest.vouched = tuple(name for name in self.output.vouched if name in columns)
+        manifest.functions = {k: v for k, v in self.output.functions.items() if k in columns}
+        manifest.market = manifest.market.without(self.output.columns - {*manifest.own_columns})
         self._manifest = manifest
         self._given = _files(inherited, {} if groups is None else {GROUPS: groups})
 

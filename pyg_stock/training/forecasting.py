@@ -10,6 +10,7 @@ from torch.nn.parameter import is_lazy
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.splits import Fold
 from pyg_stock.errors import UserError
+from pyg_stock.evaluation.labels import RETURN
 from pyg_stock.evaluation.metrics import daily_ic
 from pyg_stock.inference.scoring import score_days
 from pyg_stock.inference.settings import Settings, build_model
@@ -76,11 +77,12 @@ class ForecastFit(Fit):
         return [partial(self._loss, stream, days, phase) for stream, days in blocks]
 
     def validate(self) -> float | None:
-        """The mean IC over the validation days and the horizons."""
-        days = self.fold.valid
+        """The mean IC with the label, over the validation days and the horizons."""
+        days, panel = self.fold.valid, self.panel.on_cpu
         scores = score_days(self.average, self.panel, days, self.settings)
-        returns = self.panel.on_cpu.returns[:, days.start : days.stop].numpy()
-        ics = np.array([daily_ic(*pair) for pair in zip(scores, returns, strict=False)])
+        labels = panel.returns if self.settings.label == RETURN else panel.targets
+        labels = labels[:, days.start : days.stop].float()
+        ics = np.array([daily_ic(*pair) for pair in zip(scores, labels.numpy(), strict=False)])
         return float(np.nanmean(ics)) if np.isfinite(ics).any() else None
 
     def _loss(self, stream: BlockStream, days: range, phase: str) -> Tensor:

@@ -1,7 +1,7 @@
 """From a market and settings to the folds and the panel that a run trains on."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +9,16 @@ import torch
 
 from pyg_stock.data import Market, Memberships, correlation_groups
 from pyg_stock.data.graph import Panel
+from pyg_stock.data.graph.choice import as_market_wide, choose_features
 from pyg_stock.data.graph.compute import FEATURE_VERSION, USER_PREFIX, available_features
 from pyg_stock.data.market import MIN_BARS
 from pyg_stock.data.splits import Fold, default_split, period_rows, walk_forward
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.evaluation.labels import LabelSource, is_own
 from pyg_stock.inference.manifest import Manifest
 from pyg_stock.inference.scoring import count_nodes, days_ahead
 from pyg_stock.inference.settings import NO_TEST, Settings, build_model
+from pyg_stock.training.labels import checked_label, labelled
 from pyg_stock.training.relations import choose_relations, wanted_relations
 
 MIN_STOCKS = 5
@@ -40,13 +43,16 @@ def plan_run(
     settings: Settings,
     folds: list[Fold] | None = None,
     like: Manifest | None = None,
+    features: Sequence[str] = (),
 ) -> Plan:
     """Compute the panel for ``folds``, which are by default those of :func:`plan_folds`.
 
     Args:
         like: An earlier run whose models are to go on, and so need the inputs that they had.
+        features: The channels to compute, in the place of those that the settings choose.
     """
     folds = folds or plan_folds(market, settings)
+    names = like.features if like else features or plan_features(market, settings, folds[0].train)
     relations, notes = choose_relations(market, settings, folds[0].train)
     for note in (*market.notes, *(() if like else notes)):
         warnings.warn(note, DataWarning, stacklevel=2)
@@ -58,31 +64,50 @@ def plan_run(
         lag=settings.lag,
         price=settings.price,
         universe=settings.universe,
-        features=like.features if like else None,
+        features=names,
         relations=like.relations if like else relations,
         known_by=[row for fold in folds for row in fold.known_by],
         feature_version=like.feature_version if like else FEATURE_VERSION,
     )
     _warn_of_constants(panel, folds[0].train)
-    return Plan(panel, folds, groups)
+    return Plan(labelled(panel, market, settings, folds), folds, groups)
+
+
+def plan_features(market: Market, settings: Settings, train: range) -> tuple[str, ...]:
+    """The models' input channels."""
+    names = choose_features(market, settings.features, settings.feature, settings.without)
+    return as_market_wide(market, names, train)
+
+
+def with_label(market: Market, settings: Settings, label: LabelSource | None = None) -> Market:
+    """The market with the settings' label, if that is the user's own: ``label``, or its file."""
+    if not is_own(settings.label):
+        return market
+    return checked_label(market, settings, plan_folds(market, settings), label)
 
 
 def panel_key(market: Market, settings: Settings, folds: list[Fold]) -> Hashable:
     """All that :func:`plan_run` goes by. Runs that agree in it can share a plan."""
     return (
         *(settings.features, settings.horizons, settings.lag, settings.price),
+        *(settings.feature, settings.without, settings.label),
         *(settings.universe, settings.industries, *(fold.known_by for fold in folds)),
         choose_relations(market, settings, folds[0].train)[0],
-        folds[0].train if market.industries is None else None,
+        folds[0].train if market.industries is None or market.features else None,
     )
 
 
 def plan_folds(market: Market, settings: Settings) -> list[Fold]:
     """The purged folds, each of whose periods has enough stocks to rank."""
-    features = available_features(market, settings.features)
+    features = available_features(market, settings.features) or ("return",)
     with torch.random.fork_rng([]):
         model = build_model(settings, features, market.shape[1], wanted_relations(market, settings))
-    folds = _split(market, settings, days_ahead(model, settings))
+    try:
+        folds = _split(market, settings, days_ahead(model, settings))
+    except UserError as error:
+        if is_own(settings.label) and settings.label_days is None and "purge" in str(error):
+            raise UserError(f"{error} If the label looks less far, give --label-days N.") from None
+        raise
     nodes = count_nodes(market, settings)
     for fold in folds:
         for name, rows in vars(fold).items():

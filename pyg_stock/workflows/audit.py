@@ -1,10 +1,14 @@
 """``pyg-stock audit``: has anything seen the future?"""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from pyg_stock.inference.audit import CUTS, Check, audit_run
+from pyg_stock.inference.risk import RiskModel, is_risk_model
+from pyg_stock.inference.risk.audit import audit_risk
 from pyg_stock.shown import Shown
 from pyg_stock.workflows.inputs import Data, Model, RunSource, open_run
+from pyg_stock.workflows.risk_fitting import open_risk
 
 
 @dataclass(frozen=True)
@@ -20,13 +24,21 @@ class Audit(Shown):
 
 
 def audit(
-    run: RunSource, data: Data, *, cuts: int = CUTS, model: Model = None, device: str = "cpu"
+    run: "RunSource | RiskModel",
+    data: Data,
+    *,
+    cuts: int = CUTS,
+    model: Model = None,
+    device: str = "cpu",
 ) -> Audit:
     """Delete and change the future, check that no score moves, and look for hindsight in the data.
 
     Args:
+        run: A run or a risk model, or its folder.
         cuts: On how many days, spread over the test period, to cut the future off.
         model: The class, or ``package.module:Class``, if the run is of the user's own model.
         device: ``cpu``, ``cuda``, ``cuda:1``, or ``auto`` for CUDA where there is one.
     """
+    if isinstance(run, RiskModel) or (isinstance(run, str | Path) and is_risk_model(run)):
+        return Audit(audit_risk(*open_risk(run, data), cuts))
     return Audit(audit_run(*open_run(run, data, model), cuts, device))

@@ -9,6 +9,7 @@ import pandas as pd
 from pyg_stock.data import Market
 from pyg_stock.evaluation import evaluate_scores
 from pyg_stock.evaluation.backtest import Backtest, run_backtest
+from pyg_stock.evaluation.labels import add_label_ic
 from pyg_stock.files import write_json
 from pyg_stock.inference.header import METRICS, REPORT
 from pyg_stock.outputs import OutputFolder
@@ -47,6 +48,7 @@ def report_run(
         evaluation = evaluate_scores(
             scores, market, lag=settings.lag, price=settings.price, universe=settings.universe
         )
+        add_label_ic(evaluation.metrics, scores, market, settings.label)
         backtests.append(run_backtest(scores, market, trading_rule(settings, scores)))
         metrics = {**evaluation.metrics, "backtest": _figures(backtests[0])}
         if settings.lag == 0:

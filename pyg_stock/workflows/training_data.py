@@ -3,29 +3,48 @@
 import shlex
 import warnings
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 from pyg_stock.data import Market
+from pyg_stock.data.functions import Features, Functions, split_features, with_functions
+from pyg_stock.data.graph.choice import (
+    columns_in_use,
+    may_be_ours,
+    named_features,
+    nearest_features,
+    own_names,
+)
+from pyg_stock.data.reading.options import IfPresent, NoSuchFeatureError
 from pyg_stock.errors import DataWarning, UserError, did_you_mean
 from pyg_stock.inference.audit.columns import column_checks
+from pyg_stock.inference.audit.functions import function_checks
+from pyg_stock.inference.functions import stamp_function, with_run_functions
 from pyg_stock.inference.header import RunHeader
 from pyg_stock.inference.settings import Settings
 from pyg_stock.training.folder import RunsOutput
 from pyg_stock.training.plan import plan_folds
-from pyg_stock.workflows.inputs import Data, open_market, reusable_options
+from pyg_stock.workflows.inputs import Data, MarketSource, open_market, reusable_options
 
 Names: TypeAlias = str | Sequence[str]
 """One name, or several."""
 
 
+def asked_features(data: Data, feature: Features) -> list[str | Functions]:
+    """``feature``, with the ``--feature`` options that came with a command's DATA."""
+    flags = data.options.get("feature", ()) if isinstance(data, MarketSource) else ()
+    names, functions = split_features(feature)
+    names, functions = split_features([*flags, *names, functions])
+    return [*names, functions] if functions else [*names]
+
+
 def read_and_screen(
     data: Data,
     settings: Settings,
-    output: RunsOutput,
+    output: RunsOutput | None,
     resumed: Path | None,
-    feature: Names,
+    feature: Features,
     vouch: Names,
 ) -> Market:
     """Read ``data``, and tell ``output`` what its runs are to remember of that.
@@ -33,15 +52,47 @@ def read_and_screen(
     Args:
         resumed: A run that is kept. Its features, options and vouched columns hold again.
     """
-    feature, vouch = ([each] if isinstance(each, str) else [*each] for each in (feature, vouch))
-    if isinstance(data, Market):
-        _require_features(data, feature)
+    names, functions = split_features(asked_features(data, feature))
+    vouch = [vouch] if isinstance(vouch, str) else [*vouch]
+    columns = [IfPresent(name) if may_be_ours(name) else name for name in names]
+    stamps = {}
     if resumed:
         earlier = RunHeader.read(resumed)
-        feature, vouch = [*feature, *earlier.own_columns], [*vouch, *earlier.vouched]
-    market = open_market(data, resumed, feature)
-    output.reading = reusable_options(data, resumed)
-    output.vouched = screen_columns(market, settings, vouch)
+        stamps, vouch = earlier.functions, [*vouch, *earlier.vouched]
+        kept = [name for name in settings.feature if name not in (*stamps, *functions)]
+        columns += [*earlier.own_columns, *map(IfPresent, kept)]
+    market = _read(data, resumed, columns)
+    for name in names:
+        named_features(market, name, settings.features)
+    stamps = stamps | {k: stamp_function(v, own_names(market)) for k, v in functions.items()}
+    market = with_run_functions(_with_honest(market, functions), stamps, {})
+    vouched = screen_columns(market, settings, vouch)
+    if output:
+        output.reading = reusable_options(data, resumed)
+        output.vouched, output.functions, output.columns = vouched, stamps, {*own_names(market)}
+    return market
+
+
+def _read(data: Data, resumed: Path | None, columns: list[str]) -> Market:
+    if isinstance(data, MarketSource):
+        data = replace(data, options={k: v for k, v in data.options.items() if k != "feature"})
+    try:
+        return open_market(data, resumed, columns)
+    except NoSuchFeatureError as error:
+        hint = nearest_features(error.asked, error.columns)
+        if ":" in error.asked:
+            hint = f"For a function, {error.asked.partition(':')[0]} must be a module here."
+        raise NoSuchFeatureError(error.asked, error.columns, hint) from None
+
+
+def _with_honest(market: Market, functions: Functions) -> Market:
+    """The market with the functions' values, unless one of them reads the future."""
+    for name in functions.keys() & own_names(market):
+        raise UserError(f"{name} is both a function and a column of {market.name}. Rename one.")
+    market = with_functions(market, functions)
+    for check in function_checks(market, functions):
+        if check.status == "fail":
+            raise UserError(f"{check.check} looks ahead. {check.detail}")
     return market
 
 
@@ -61,7 +112,7 @@ def screen_columns(
         folds = plan_folds(market, settings)
         days = range(folds[0].train.start, folds[-1].train.stop)
     failed = {}
-    for name, check in column_checks(market, settings, days):
+    for name, check in column_checks(columns_in_use(market, settings.without), settings, days):
         if check.status == "fail" and name not in vouched:
             failed[name] = check
         elif check.status != "pass":
@@ -74,14 +125,3 @@ def screen_columns(
             f"--vouch {shlex.quote(name)} if you are sure of it.{also}"
         )
     return vouched
-
-
-def _require_features(market: Market, patterns: Sequence[str]) -> None:
-    """A market that has been read has all the features that it can have."""
-    names = [name.casefold() for name in (*market.features, *market.market_features)]
-    for pattern in patterns:
-        if not any(n == pattern.casefold() or fnmatchcase(n, pattern.casefold()) for n in names):
-            raise UserError(
-                f"{market.name} has no feature {pattern!r}. Ask for it when the market is read: "
-                "read_market(..., feature=[...])."
-            )

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pyg_stock.data import forward_returns
-from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.errors import UserError
 from pyg_stock.training.explain import (
     explain_run,
     explanation_summary,
@@ -122,7 +122,7 @@ def test_industries_that_end_early_cost_no_report():
     market = replace(MARKET, industries=replace(MARKET.industries, end=ended))
     assert len(explanation_summary(factorgcl(), market)) == 2
     assert explanation_summary(mstnn(), market) == {}
-    with pytest.warns(DataWarning), pytest.raises(UserError, match="no attention to show"):
+    with pytest.raises(UserError, match="no attention to show"):
         explain_run(mstnn(), market)
 
 

@@ -100,7 +100,7 @@ def test_columns_are_asked_for_screened_and_remembered(market, tmp_path, monkeyp
         ["my_next", "my_past"],
         ("my_next",),
     )
-    assert len(predict(out, prices)) == market.seasoned[-1].sum()
+    assert len(predict(out, prices, accept="inputs")) == market.seasoned[-1].sum()
     with pytest.raises(UserError, match="my_past.*was trained with"):
         predict(out, prices.drop(columns="my_past"))
 

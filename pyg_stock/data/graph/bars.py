@@ -15,7 +15,8 @@ class Bars:
     """Lazily computed ``[days, stocks]`` series. Daily ones are zero where there is no bar.
 
     Args:
-        quoted: The prices as quoted, NaN where missing, and the traded ``value``.
+        quoted: The prices as quoted, NaN where missing; the traded ``value``; and the ``capital``,
+            which is the tradable shares times the close.
         price: The last known adjusted close; NaN before a stock's first bar.
         market_return: ``[days, 1]``, the equal-weighted log return of the universe.
     """
@@ -146,6 +147,20 @@ class Bars:
 
     def log_value(self, window: int) -> np.ndarray:
         return np.log1p(self.mean("value", window))
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """1 on the bars whose number of shares is known."""
+        return (self.quoted["capital"] > 0).astype(np.float32)
+
+    @cached_property
+    def turnover(self) -> np.ndarray:
+        """The share of the tradable shares that changed hands."""
+        return np.where(self.counted, self.value / self.quoted["capital"], 0)
+
+    def log_turnover(self, window: int) -> np.ndarray:
+        """NaN, and so missing, where the window knows no number of shares."""
+        return np.log(self.sum("turnover", window) / self.sum("counted", window) + 1e-5)
 
     def cost_basis(self, window: int) -> np.ndarray:
         """The log of the close over the volume-weighted close of the window."""

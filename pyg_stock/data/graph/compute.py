@@ -1,6 +1,6 @@
 """Computing a feature set for a whole market, in cache-sized pieces."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pyg_stock.data.graph.bars import Bars
-from pyg_stock.data.graph.features import FEATURE_SETS, LOOKBACK, FeatureSet
+from pyg_stock.data.graph.features import BUILT_IN, FEATURE_SETS, LOOKBACK, FeatureSet
 from pyg_stock.data.graph.scaling import CLIP, standardize, standardize_over_time
 from pyg_stock.data.limits import require_memory
 from pyg_stock.data.market import PRICE_FIELDS, Market
@@ -19,7 +19,7 @@ FEATURE_VERSION = 2
 
 Version 1 takes volume times the close for the traded value, and keeps outliers in its statistics.
 """
-USER_PREFIX, MARKET_PREFIX = "user:", "market:"
+USER_PREFIX, MARKET_PREFIX, MISSING_PREFIX = "user:", "market:", "missing:"
 _TOLERANCE = 5.0
 """Our own features are logs and ratios, in which no real move strays this far from the mean."""
 _ABSURD = 1e4
@@ -29,13 +29,24 @@ _CELLS_A_PIECE = 1 << 17
 
 def available_features(market: Market, feature_set: FeatureSet) -> tuple[str, ...]:
     """The features of the set that the market has the fields for, then the user's own columns."""
-    features = FEATURE_SETS[feature_set]
-    fields = {"value" if name in ("volume", "amount") else name for name in market.bars}
+    lacking = lacking_features(market, feature_set, FEATURE_SETS[feature_set])
     return (
-        *(name for name in features if set(features[name].needs) <= fields),
+        *(name for name in FEATURE_SETS[feature_set] if name not in lacking),
         *(USER_PREFIX + name for name in sorted(market.features)),
         *(MARKET_PREFIX + name for name in sorted(market.market_features)),
     )
+
+
+def lacking_features(market: Market, feature_set: FeatureSet, names: Iterable[str]) -> list[str]:
+    """Those of the channels ``names`` that cannot be made from this market."""
+    fields = {"value" if name in ("volume", "amount") else name for name in market.bars}
+    fields |= set() if market.shares is None else {"capital"}
+    ours = BUILT_IN | FEATURE_SETS[feature_set]
+    made = {name for name, feature in ours.items() if set(feature.needs) <= fields}
+    made |= {USER_PREFIX + name for name in market.features}
+    own = (*market.features, *market.market_features)
+    made |= {prefix + name for prefix in (MARKET_PREFIX, MISSING_PREFIX) for name in own}
+    return [name for name in names if name not in made]
 
 
 def compute_features(
@@ -54,13 +65,13 @@ def compute_features(
     Args:
         peers: ``[days, stocks]``, the stocks that make each day's statistics.
     """
-    available = available_features(market, feature_set)
-    if missing := [name for name in names if name not in available]:
+    if missing := lacking_features(market, feature_set, names):
         raise UserError(
             f"{market.name} lacks the columns for the features {', '.join(missing[:5])}, which "
             "the model was trained with. Give it the same columns as in training."
         )
-    features = {name: FEATURE_SETS[feature_set].get(name) for name in names}
+    features = {name: (BUILT_IN | FEATURE_SETS[feature_set]).get(name) for name in names}
+    levels = FEATURE_SETS["window"] if feature_set == "window" else {}
     scaled = all(feature.unit is not None for feature in features.values() if feature)
     shape = (len(names), market.shape[0] - first, market.shape[1])
     require_memory(int(np.prod(shape)) * (2 if scaled else 4), "the features")
@@ -70,9 +81,18 @@ def compute_features(
     price = market.last_prices()[start:]
     market_return = _mean_return(price, peers[start:])
     fields = _fields(market.between(market.dates[start]), peers[start:], version)
+    if any("capital" in feature.needs for feature in features.values() if feature):
+        assert market.shares is not None
+        shares = market.shares.held(market.dates[start:], shape[2])
+        fields["capital"] = shares * market.close[start:]
+    own = {
+        name: values.reshape(len(values), -1)
+        for name, values in (market.features | market.market_features).items()
+    }
     market_wide = {
-        MARKET_PREFIX + name: standardize_over_time(values, LOOKBACK)[first:, None]
-        for name, values in market.market_features.items()
+        name: standardize_over_time(np.fmax.reduce(own[name.partition(":")[2]], axis=1), LOOKBACK)
+        for name in names
+        if name.startswith(MARKET_PREFIX)
     }
 
     @np.errstate(all="ignore")
@@ -82,11 +102,11 @@ def compute_features(
         quoted = {name: np.ascontiguousarray(values[piece]) for name, values in fields.items()}
         bars = Bars(quoted, np.ascontiguousarray(price[piece]), market_return[listed:])
         skipped = start + listed - first
-        for channel, feature in zip(out, features.values(), strict=True):
+        for channel, (name, feature) in zip(out, features.items(), strict=True):
             if feature is None:
                 continue
             values = feature.compute(bars)
-            if feature_set != "window":  # Levels rest at the last close through a suspension.
+            if name not in levels:  # Levels rest at the last close through a suspension.
                 values = values * bars.weight
             if isinstance(feature.unit, int | float):
                 np.clip(values / feature.unit, -CLIP, CLIP, out=values)
@@ -99,7 +119,9 @@ def compute_features(
         observed, among = market.mask[first:][rows], peers[first:][rows]
         for channel, (name, feature) in zip(out, features.items(), strict=True):
             if name in market_wide:
-                values = market_wide[name][rows]
+                values = market_wide[name][first:, None][rows]
+            elif name.startswith(MISSING_PREFIX):
+                values = ~np.isfinite(own[name.removeprefix(MISSING_PREFIX)][first:][rows])
             elif feature is None:
                 column = market.features[name.removeprefix(USER_PREFIX)][first:][rows]
                 values = standardize_column(column, among, version)

@@ -1,7 +1,7 @@
 """The feature sets. Every feature looks back at most ``LOOKBACK`` days, and never ahead."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from pyg_stock.data.rolling import shifted
 
 LOOKBACK = 240
 
-FeatureSet = Literal["daily", "basic", "window", "averages"]
+FeatureSet = Literal["daily", "basic", "window", "averages", "none"]
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Feature:
         compute: Its values for some stocks.
         unit: What the values are divided by, to be of about unit size before they are clipped at
             ±5. ``"day"`` standardises them across each day's stocks; None leaves them as they are.
-        needs: The prices that it needs beside the close, or the traded ``value``. A market without
-            them goes without it.
+        needs: The prices that it needs beside the close, the traded ``value``, or the ``capital``
+            that is listed. A market without them goes without it.
     """
 
     compute: Callable[[Bars], np.ndarray]
@@ -124,4 +124,19 @@ FEATURE_SETS: dict[FeatureSet, dict[str, Feature]] = {
     "basic": _BASIC,
     "window": _WINDOW,
     "averages": _AVERAGES,
+    "none": {},
 }
+
+_TURNOVER = ("value", "capital")
+_SHARES = {
+    "turnover": Feature(lambda b: b.log_turnover(1), needs=_TURNOVER),
+    "turnover_20": Feature(lambda b: b.log_turnover(20), needs=_TURNOVER),
+    "turnover_240": Feature(lambda b: b.log_turnover(240), needs=_TURNOVER),
+    "size": Feature(lambda b: np.log(b.quoted["capital"] / 1e9), needs=("capital",)),
+}
+_MEANS = {name: replace(each, unit="day") for name, each in _AVERAGES.items() if name != "return"}
+
+BUILT_IN = _DAILY | _MEANS | _SHARES
+"""All that can be added to a set. Where the set has the same name, its own definition holds."""
+GROUPS = {"daily": _DAILY, "basic": _BASIC, "averages": _AVERAGES, "shares": _SHARES}
+"""The sets that can be added or left out as a whole."""

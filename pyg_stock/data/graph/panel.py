@@ -38,7 +38,7 @@ class Panel:
         factors: The names of the industries, then of the continuous exposures.
         exposures: ``[C, T, N]`` continuous exposures, standardised across each day's stocks.
         returns: ``[K, T, N]`` raw forward returns of the nodes; NaN where unknown.
-        targets: ``[K, T, N]`` those returns, z-scored across each day's stocks.
+        targets: ``[K, T, N]`` those returns or another label, z-scored across each day's stocks.
         slot: ``[N]``, each stock's position among the training stocks, or -1.
         origin: The row of the first training day.
         relations: The other relations by name, each with its hyperedges' ``names`` and ``spans``.
@@ -109,11 +109,8 @@ class Panel:
         labels = forward_returns(market, horizons, lag, price, known_by=known_by)
         for k, raw in enumerate(labels if horizons else ()):
             known = mask & np.isfinite(raw[first:])
-            scores = standardize(
-                np.where(known, raw[first:], 0), known, math.inf, tolerance=math.inf
-            )
             returns[k] = torch.from_numpy(np.where(known, raw[first:], np.nan))
-            targets[k] = torch.from_numpy(np.where(known, scores, np.nan))
+            targets[k] = _z_scores(raw[first:], mask)
 
         industries = Hyperedges.of(market.industries, dates, market.symbols)
         return cls(
@@ -153,6 +150,17 @@ class Panel:
         slot = torch.from_numpy(pd.Index(symbols).get_indexer(self.symbols))
         return replace(self, slot=slot.to(self.x.device), origin=origin)
 
+    def with_targets(self, labels: Iterable[np.ndarray]) -> Self:
+        """The panel with other labels to learn than its returns, a ``[T, N]`` for each horizon."""
+        each = [_z_scores(values.astype(np.float64), self.mask.numpy()).half() for values in labels]
+        return replace(self, targets=torch.stack(each))
+
+    def with_features(self, names: Sequence[str]) -> Self:
+        """The panel with only those of its channels, in that order."""
+        if tuple(names) == self.features:
+            return self
+        return replace(self, features=tuple(names), x=self.x[[*map(self.features.index, names)]])
+
     def nodes(self, days: range) -> np.ndarray:
         """``[days, stocks]``: who is a node on those of ``days`` that the panel has."""
         return self.on_cpu.mask[max(days.start, 0) : max(days.stop, 0)].numpy()
@@ -183,6 +191,12 @@ class Panel:
         stocks = np.arange(len(self.symbols)) if stocks is None else stocks
         selection = Selection(self, range(days.start - history, days.stop), stocks)
         return selection.sample(days, history=history, future=future, labels=labels, clip=clip)
+
+
+def _z_scores(labels: np.ndarray, mask: np.ndarray) -> Tensor:
+    known = mask & np.isfinite(labels)
+    scores = standardize(np.where(known, labels, 0), known, math.inf, tolerance=math.inf)
+    return torch.from_numpy(np.where(known, scores, np.nan))
 
 
 def checked_relations(market: Market, names: Iterable[str]) -> tuple[str, ...]:

@@ -15,6 +15,18 @@ TAIWAN = "taiwan"
 """The date format of years that count from 1912, as in ``84/03/01`` for 1995."""
 
 
+class IfPresent(str):
+    """A feature's name or pattern that need fit no column, since it has a meaning without one."""
+
+
+class NoSuchFeatureError(UserError):
+    """The feature ``asked`` for fits none of the ``columns``."""
+
+    def __init__(self, asked: str, columns: list[str], hint: str) -> None:
+        super().__init__(f"--feature {asked} fits no column of numbers here. {hint}")
+        self.asked, self.columns = asked, columns
+
+
 @dataclass(frozen=True)
 class Options:
     """The keywords that every reader takes; see :func:`read_prices`."""
@@ -74,7 +86,8 @@ class Options:
 
 
 def as_names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))
+    several = (names,) if isinstance(names, str) else () if names is None else names
+    return tuple(name if isinstance(name, IfPresent) else str(name) for name in several)
 
 
 def fits(pattern: str, name: str) -> bool:

@@ -13,7 +13,13 @@ from pyg_stock.data.reading.date_text import LAST_DAY, NO_DATE
 from pyg_stock.data.reading.dates import distinct, read_dates
 from pyg_stock.data.reading.headers import Request
 from pyg_stock.data.reading.names import plain, ranks
-from pyg_stock.data.reading.options import AmbiguousError, Options, fits
+from pyg_stock.data.reading.options import (
+    AmbiguousError,
+    IfPresent,
+    NoSuchFeatureError,
+    Options,
+    fits,
+)
 from pyg_stock.data.reading.sources import File, tables
 from pyg_stock.data.reading.table import NoTableError, Table
 from pyg_stock.data.symbols import clean_text
@@ -153,9 +159,9 @@ class Reader:
                 f"The columns are: {', '.join(list(seen)[:20])}."
             )
         for asked in self.options.features:
-            if not any(fits(asked, name) for name in features):
-                nearest = did_you_mean(asked, list(dict.fromkeys([*features, *seen]))[:200])
-                raise UserError(f"--feature {asked} fits no column of numbers here. {nearest}")
+            if not (isinstance(asked, IfPresent) or any(fits(asked, name) for name in features)):
+                columns = list(dict.fromkeys([*features, *seen]))[:200]
+                raise NoSuchFeatureError(asked, columns, did_you_mean(asked, columns))
 
     def describe(
         self,

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyg_stock.data import Market
+from pyg_stock.data.graph.choice import is_market_wide
 from pyg_stock.evaluation.cross_section import only
 from pyg_stock.inference.audit.data import Check
 from pyg_stock.inference.audit.foresight import (
@@ -29,8 +30,12 @@ def column_checks(market: Market, settings: Settings, days: range) -> Iterator[t
         return
     period = replace(market, features={}, exposures={}).between(end=market.dates[days[-1]])
     eligible, future = period.seasoned[days.start :], None
+    wide = dict(market.market_features)
     for kind, columns in (("Feature", market.features), ("Exposure", market.exposures)):
         for name, column in columns.items():
+            if kind == "Feature" and is_market_wide(column[days.start : days.stop]):
+                wide[name] = np.fmax.reduce(column, axis=1)
+                continue
             known = np.isfinite(column[days.start : days.stop]) & eligible
             stocks = _spread(np.flatnonzero(known.any(axis=0)))
             if future is None or not np.array_equal(stocks, future.stocks):
@@ -38,10 +43,21 @@ def column_checks(market: Market, settings: Settings, days: range) -> Iterator[t
             whole = only(column[:, stocks], market.mask[:, stocks] & np.isfinite(column[:, stocks]))
             share = known.sum() / max(eligible.sum(), 1)
             yield name, _column_check(f"{kind} {name}", whole, share, future)
-    if market.market_features:
+    if wide:
         future = Future(period, settings, days.start, _spread(np.arange(market.shape[1])))
-        for name, series in market.market_features.items():
+        for name, series in wide.items():
             yield name, _verdict(f"Feature {name}", list(future.timing(series[future.rows])))
+
+
+def foresight_of(column: np.ndarray, market: Market, days: range) -> str | None:
+    """How ``column`` ranks the returns within the rows ``days``, if that is beyond belief."""
+    period = replace(market, features={}, exposures={}).between(end=market.dates[days[-1]])
+    stocks = _spread(np.flatnonzero(np.isfinite(column[days.start : days.stop]).any(axis=0)))
+    future = Future(period, Settings(), days.start, stocks)
+    what = "On the last of them it has a Rank IC of"
+    found = future.ranking(column[future.rows][:, stocks], what, IMPLAUSIBLE_IC)
+    weight, words = max(found, default=Evidence(0, ""))
+    return words if weight > 1 else None
 
 
 def _column_check(name: str, whole: np.ndarray, share: float, future: Future) -> Check:

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market, match_symbols
+from pyg_stock.data.graph.choice import columns_in_use
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.scores import KEYS
 from pyg_stock.inference.audit.columns import column_checks
 from pyg_stock.inference.audit.data import Check, data_checks
+from pyg_stock.inference.audit.functions import function_checks
 from pyg_stock.inference.audit.future import with_another_future, without_future
+from pyg_stock.inference.functions import with_run_functions
 from pyg_stock.inference.predictor import Predictor
 from pyg_stock.inference.run import Fitted
 from pyg_stock.inference.scoring import days_ahead
@@ -31,10 +34,11 @@ def audit_run(run: Fitted, market: Market, cuts: int = CUTS, device: str = "cpu"
     if cuts < 1:
         raise UserError(f"An audit needs at least one cut, not {cuts}.")
     predictor = Predictor(run, market, device)
+    market = with_run_functions(market, run.manifest.functions, run.functions)
     rng = np.random.default_rng(0)
     moves: dict[str, dict[pd.Timestamp, float]] = {"deleted": {}, "changed": {}, "saved": {}}
     for row in _cut_rows(predictor, cuts):
-        for kind, move in _moves(predictor, row, rng):
+        for kind, move in _moves(predictor, market, row, rng):
             moves[kind][market.dates[row]] = move
     leak = "The model or a feature looks ahead."
     return [
@@ -43,11 +47,20 @@ def audit_run(run: Fitted, market: Market, cuts: int = CUTS, device: str = "cpu"
         _saved_scores(run, market, moves["saved"]),
         _purge(predictor),
         *data_checks(market, run.settings, run.relations),
+        *_function_checks(run, market),
         *_column_checks(run, market),
     ]
 
 
+def _function_checks(run: Fitted, market: Market) -> Iterator[Check]:
+    yield from function_checks(market, run.functions)
+    for name in sorted(run.manifest.functions.keys() - run.functions.keys()):
+        detail = "It was given as a column, so its code was not tested. Name the function."
+        yield Check(f"Function {name}", "warn", detail)
+
+
 def _column_checks(run: Fitted, market: Market) -> Iterator[Check]:
+    market = columns_in_use(market, run.settings.without)
     for name, check in column_checks(market, run.settings, range(market.shape[0])):
         if check.status == "fail" and name in run.manifest.vouched:
             check = Check(check.check, "warn", f"{check.detail} It was vouched for in training.")
@@ -65,9 +78,11 @@ def _cut_rows(predictor: Predictor, cuts: int) -> list[int]:
     return np.unique(rows[middles.astype(int)]).tolist()
 
 
-def _moves(predictor: Predictor, row: int, rng: np.random.Generator) -> Iterator[tuple[str, float]]:
+def _moves(
+    predictor: Predictor, market: Market, row: int, rng: np.random.Generator
+) -> Iterator[tuple[str, float]]:
     """How far the scores up to ``row`` move in each experiment."""
-    run, market, day = predictor.run, predictor.market, predictor.market.dates[row]
+    run, day = predictor.run, market.dates[row]
     ((fold, _),) = predictor.by_fold(range(row, row + 1))
     half = run.settings.days_per_step
     market = market.between(end=market.dates[: row + half + FUTURE_DAYS + 1][-1])

@@ -1,5 +1,6 @@
 """Why a run's models score as they do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +17,14 @@ from pyg_stock.models import MSTNN, FactorGCL
 from pyg_stock.outputs import OutputFolder
 from pyg_stock.shown import Shown
 from pyg_stock.training.explain.attention import attention_tables
+from pyg_stock.training.explain.importance import importance_table
 from pyg_stock.training.explain.parts import part_tables
 
-DEFAULT_DAYS, SUMMARY_DAYS = 250, 60
+DEFAULT_DAYS, SUMMARY_DAYS, SUMMARY_FEATURES = 250, 60, 15
 FILES = (
     *("parts.parquet", "hidden_exposures.parquet", "part_shares.csv", "factors.csv"),
     *("factor_returns.csv", "top_stocks.csv", "industry_mix.csv", "attention.csv"),
+    "importance.csv",
 )
 """Every file that an explanation may have."""
 
@@ -33,7 +36,8 @@ class Explanation(Shown):
     Attributes:
         tables: By file name. FactorGCL has ``parts``, ``part_shares``, ``factors``,
             ``hidden_exposures``, ``factor_returns``, ``top_stocks`` and ``industry_mix``. MSTNN
-            has ``attention``, and with relations ``parts`` and ``part_shares``.
+            has ``attention``, and with relations ``parts`` and ``part_shares``. On request,
+            any model has ``importance`` instead.
         summary: A few small tables by title, to read or to put in a report.
         simulated: Whether the market is made up.
     """
@@ -93,6 +97,21 @@ def explain_run(
     return explanation
 
 
+def explain_features(
+    run: Fitted,
+    market: Market,
+    score: str | None = None,
+    together: Sequence[str] = (),
+    device: str = "cpu",
+) -> Explanation:
+    """Show which features any run relies on, by shuffling each on the validation days."""
+    horizon = int(requested_score(run.settings, score).removeprefix("score_"))
+    table = importance_table(Predictor(run, market, device), horizon, together)
+    seen = " (in-sample, since the refit learnt from them)" * bool(run.settings.refit_epochs)
+    title = f"Fall in the {horizon}-day IC when a feature is shuffled, on validation days{seen}"
+    return Explanation({"importance": table}, {title: table[:SUMMARY_FEATURES]}, market.simulated)
+
+
 def explanation_summary(run: Fitted, market: Market) -> dict[str, pd.DataFrame]:
     """The small tables for a run's report, from its last 60 test days; none for a baseline."""
     predictor = Predictor(run, market)
@@ -118,7 +137,8 @@ def _unexplainable(predictor: Predictor) -> str | None:
     model = predictor.models(len(predictor.run.folds) - 1)[0]
     if not isinstance(model, FactorGCL | MSTNN):
         return (
-            f"Only factorgcl and mstnn can be explained; this run is of {predictor.settings.model}."
+            f"Only factorgcl and mstnn can be explained; this run is of "
+            f"{predictor.settings.model}. Give --importance to see which features it relies on."
         )
     if isinstance(model, MSTNN) and not (_attends_over_time(model) or model.relations):
         return "This MSTNN was trained without temporal attention, so there is none to show."

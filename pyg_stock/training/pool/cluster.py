@@ -9,7 +9,7 @@ from typing import Any
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.inference.devices import on_device
-from pyg_stock.training.pool.jobs import Done, Failed, Lost
+from pyg_stock.training.pool.jobs import Failed, Lost, Outcome
 from pyg_stock.training.pool.schedule import Schedule, Ticket
 from pyg_stock.training.pool.serialization import PanelParts, pack_job, run_packed
 
@@ -71,7 +71,7 @@ class RayExecutor:
                 self.running[task] = ticket
         return bool(self.running)
 
-    def _outcome(self, task: Any) -> Done | Failed | Lost:
+    def _outcome(self, task: Any) -> Outcome | Lost:
         try:
             return self.ray.get(task)
         except self.ray.exceptions.RayTaskError as error:
@@ -105,9 +105,7 @@ def ray_executor(address: str, device: str, workers: int | None) -> Iterator[Ray
         yield executor
 
 
-def _work(
-    ticket: Ticket, packed: bytes, parts: PanelParts, device: str, events: Any
-) -> Done | Failed:
+def _work(ticket: Ticket, packed: bytes, parts: PanelParts, device: str, events: Any) -> Outcome:
     return run_packed(
         packed, lambda: on_device(parts.join(), device), lambda event: events.put((ticket, event))
     )

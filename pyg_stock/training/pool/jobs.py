@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 import pandas as pd
 import torch
@@ -13,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.splits import Fold
 from pyg_stock.errors import UserError, out_of_memory
+from pyg_stock.inference.history import FitHistory
 from pyg_stock.inference.scoring import score_days, score_table
 from pyg_stock.inference.settings import Settings
 from pyg_stock.inference.snapshots import Snapshot
@@ -31,6 +33,7 @@ class Job:
         seconds: Its time budget.
         checkpoint: The state to go on from, if it has run before.
         warm: The fitted member that it begins as, if it does not begin afresh.
+        epochs: With 1, it pauses after one epoch. With 0, it fits no more, and only scores.
     """
 
     settings: Settings
@@ -39,6 +42,7 @@ class Job:
     seconds: float
     checkpoint: Snapshot | None
     warm: WarmStart | None = None
+    epochs: Literal[0, 1] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,13 @@ class Epoch:
 
     weights: Snapshot
     checkpoint: Snapshot
+
+
+@dataclass(frozen=True)
+class Paused:
+    """The job has run the one epoch that it was to, and can go on from that checkpoint."""
+
+    record: FitHistory
 
 
 @dataclass(frozen=True)
@@ -77,10 +88,11 @@ class Lost:
     cause: str
 
 
-Event = Step | Epoch | Done | Failed | Lost
+Outcome = Paused | Done | Failed
+Event = Step | Epoch | Outcome | Lost
 
 
-def run_job(job: Job, panel: Panel, send: Callable[[Event], None]) -> Done | Failed:
+def run_job(job: Job, panel: Panel, send: Callable[[Event], None]) -> Outcome:
     """Fit and score, telling ``send`` of each step and epoch.
 
     A job writes no file. It so needs no shared disk, and a worker that outlives its run can
@@ -96,7 +108,7 @@ def run_job(job: Job, panel: Panel, send: Callable[[Event], None]) -> Done | Fai
         return Failed(UserError(f"{job.settings.model} ran out of memory. {fix}"))
 
 
-def _fit_and_score(job: Job, panel: Panel, send: Callable[[Event], None]) -> Done:
+def _fit_and_score(job: Job, panel: Panel, send: Callable[[Event], None]) -> Paused | Done:
     fit = start_fit(panel, job.fold, job.settings, job.member, job.seconds, job.warm)
     if job.checkpoint:
         fit.restore(job.checkpoint.tensors(), copy.deepcopy(job.checkpoint.record))
@@ -108,9 +120,11 @@ def _fit_and_score(job: Job, panel: Panel, send: Callable[[Event], None]) -> Don
             told = time.monotonic()
             send(Step(share))
 
-    while fit.phase:
+    while fit.phase and job.epochs != 0:
         fit.run_epoch(on_step)
         send(Epoch(_weights(fit), Snapshot.of(fit.state(), fit.record)))
+        if job.epochs:
+            return Paused(fit.record)
     scores = score_days(fit.best, fit.panel, job.fold.test, job.settings)
     table = score_table(scores, fit.panel, job.fold.test, job.settings)
     return Done(_weights(fit), table, sum(weight.numel() for weight in fit.best.parameters()))

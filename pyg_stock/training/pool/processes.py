@@ -25,7 +25,7 @@ from joblib.externals.loky.backend import get_context
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
 from pyg_stock.inference.devices import on_device
-from pyg_stock.training.pool.jobs import Epoch, Event, Failed, Lost, Step
+from pyg_stock.training.pool.jobs import Epoch, Event, Failed, Lost, Paused, Step
 from pyg_stock.training.pool.schedule import Schedule, Ticket
 from pyg_stock.training.pool.serialization import PanelParts, pack_job, run_packed
 
@@ -105,7 +105,7 @@ class ProcessExecutor:
                 ticket, event = worker.ticket, worker.receive()
                 if not isinstance(event, Step | Epoch):
                     worker.ticket = None
-                    if schedule.exhausted:
+                    if schedule.exhausted and not isinstance(event, Paused):
                         worker.stop()  # Its memory makes room for gathering the scores.
                 assert ticket is not None
                 schedule.receive(ticket, event)

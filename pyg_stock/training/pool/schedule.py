@@ -3,13 +3,15 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from pyg_stock.errors import UserError
 from pyg_stock.inference.run import Fitted, Key
 from pyg_stock.inference.settings import Settings
+from pyg_stock.training.pool.callback import EpochEnd, OnEpoch, asks_to_stop
 from pyg_stock.training.pool.ensemble import Ensemble
-from pyg_stock.training.pool.jobs import Done, Epoch, Event, Failed, Job, Lost, Step
+from pyg_stock.training.pool.jobs import Done, Epoch, Event, Failed, Job, Lost, Paused, Step
 from pyg_stock.training.pool.progress import Display
 
 ATTEMPTS = 3
@@ -23,14 +25,24 @@ class Schedule:
 
     Args:
         keep_going: Make an error the outcome of its own settings, instead of raising it.
+        on_epoch: Called between epochs. A job is then handed out for one epoch at a time, so that
+            it waits for the answer wherever it runs.
     """
 
-    def __init__(self, settings: list[Settings], display: Display, keep_going: bool) -> None:
+    def __init__(
+        self,
+        settings: list[Settings],
+        display: Display,
+        keep_going: bool,
+        on_epoch: OnEpoch | None = None,
+    ) -> None:
         self.settings, self.display, self.keep_going = settings, display, keep_going
         self.outcomes: dict[int, Fitted | Exception] = {}
         self._ensembles: dict[int, tuple[Ensemble, Any]] = {}
         self._waiting: deque[Ticket] = deque()
         self._attempts: Counter[Ticket] = Counter()
+        self._on_epoch = on_epoch
+        self._stopped: set[Ticket] = set()
 
     def add(self, number: int, ensemble: Ensemble, panel: Any) -> None:
         """Queue an ensemble's jobs. ``panel`` is what the executor made of theirs."""
@@ -46,6 +58,8 @@ class Schedule:
                 with self.guard(number):
                     ensemble, panel = self._ensembles[number]
                     job = ensemble.job(key)
+                    if self._on_epoch:
+                        job = replace(job, epochs=0 if ticket in self._stopped else 1)
                     self._attempts[ticket] += 1
                     self.display.start(ticket, self._label(ticket))
                     return ticket, job, panel
@@ -60,6 +74,13 @@ class Schedule:
         elif isinstance(event, Epoch):
             ensemble.keep(key, event)
             self.display.epoch(ticket, event.weights.record)
+        elif isinstance(event, Paused):
+            self.display.stop(ticket)
+            self._attempts[ticket] -= 1
+            self._waiting.appendleft(ticket)
+            end = EpochEnd.of(self.settings[number], key, event.record)
+            if self._on_epoch and asks_to_stop(self._on_epoch(end)):
+                self._stopped.add(ticket)
         elif isinstance(event, Lost) and self._attempts[ticket] < ATTEMPTS:
             self.display.stop(ticket)
             self.display.say(f"{self._label(ticket)}: {event.cause}; retrying from its last epoch")

@@ -17,7 +17,7 @@ import torch
 from pyg_stock.data.graph import Panel
 from pyg_stock.errors import UserError
 from pyg_stock.models import MODELS, model_class
-from pyg_stock.training.pool.jobs import Done, Event, Failed, Job, run_job
+from pyg_stock.training.pool.jobs import Event, Failed, Job, Outcome, run_job
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,7 @@ def pack_job(job: Job, with_source: bool = False) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def run_packed(
-    packed: bytes, panel: Callable[[], Panel], send: Callable[[Event], None]
-) -> Done | Failed:
+def run_packed(packed: bytes, panel: Callable[[], Panel], send: Callable[[Event], None]) -> Outcome:
     """A worker's side of :func:`pack_job`."""
     try:
         outcome = run_job(_unpack_job(packed), panel(), send)

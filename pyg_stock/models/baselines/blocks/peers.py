@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pyg_stock.data.graph import Sample
+from pyg_stock.errors import UserError
 from pyg_stock.models.baselines.blocks.block import has_levels
 from pyg_stock.models.baselines.blocks.hypergraph import Hypergraph
 from pyg_stock.models.baselines.blocks.nodes import Nodes
@@ -20,6 +21,8 @@ def returns_of(data: Sample, features: Sequence[str], overnight: bool = False) -
     x = data["stock"].x
     if not has_levels(features):
         name = "overnight" if overnight and "overnight" in features else "return"
+        if name not in features:
+            raise UserError("This model links stocks by the feature return. Do not leave it out.")
         return x[..., features.index(name)]
     close = x[..., features.index("close")]
     price = x[..., features.index("open")] if overnight and "open" in features else close

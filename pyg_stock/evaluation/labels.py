@@ -1,0 +1,193 @@
+"""What a model may learn in the place of plain returns, and how well scores predict that."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pyg_stock.allocation.benchmark import Benchmark
+from pyg_stock.allocation.factors.cross_section import CrossSection, RiskInputs
+from pyg_stock.allocation.factors.window import Window, daily_returns
+from pyg_stock.data import Market, forward_returns
+from pyg_stock.data.reading.label_table import read_label
+from pyg_stock.data.rolling import Rolling
+from pyg_stock.errors import UserError, did_you_mean
+from pyg_stock.evaluation.cross_section import only, ranks, ratio
+from pyg_stock.evaluation.figures import EvaluationMetrics
+from pyg_stock.evaluation.metrics import daily_ic
+from pyg_stock.evaluation.neutral import neutralise
+from pyg_stock.evaluation.scores import ScorePanel
+from pyg_stock.evaluation.uncertainty import estimate
+
+LabelSource: TypeAlias = str | Path | pd.DataFrame | pd.Series
+"""Built-in names, joined by ``+``; or a table, or its file."""
+RETURN, TABLE = "return", "table "
+BETA_DAYS, VOLATILITY_DAYS, PRIOR_DAYS = 120, 60, 10
+"""A stock's beta and variance are pulled to the typical ones, as by ``PRIOR_DAYS`` more days."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Steps:
+    """The ways to change ``[days, stocks]`` returns. Each adds only what the signal day knew."""
+
+    market: Market
+    universe: str | None
+
+    def index(self, returns: np.ndarray) -> np.ndarray:
+        return returns - self._beta * _weighted_mean(returns, self._weights)
+
+    def industry(self, returns: np.ndarray) -> np.ndarray:
+        if self._industry is None:
+            raise UserError(f"--label industry needs industries, and {self.market.name} has none.")
+        return neutralise([returns], self._industry, [])[0]
+
+    def risk(self, returns: np.ndarray) -> np.ndarray:
+        return neutralise([returns], self._industry, list(self._styles))[0]
+
+    def volatility(self, returns: np.ndarray) -> np.ndarray:
+        known = ~np.isnan(self._daily)
+        squares = Rolling(np.square(np.nan_to_num(self._daily)))(VOLATILITY_DAYS)
+        count = Rolling(known.astype(np.float32))(VOLATILITY_DAYS)
+        typical = ratio(squares.sum(axis=1, keepdims=True), count.sum(axis=1, keepdims=True))
+        return ratio(returns, np.sqrt((squares + PRIOR_DAYS * typical) / (count + PRIOR_DAYS)))
+
+    def rank(self, returns: np.ndarray) -> np.ndarray:
+        return ratio(ranks(returns), np.count_nonzero(~np.isnan(returns), 1, keepdims=True) - 1)
+
+    @cached_property
+    def _daily(self) -> np.ndarray:
+        return daily_returns(self.market, range(self.market.shape[0]))
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return Benchmark.build(self.market, self.universe).weights
+
+    @cached_property
+    def _beta(self) -> np.ndarray:
+        index = np.nan_to_num(_weighted_mean(self._daily, np.roll(self._weights, 1, axis=0)))
+        products = Rolling(np.nan_to_num(self._daily) * index)(BETA_DAYS)
+        squares = Rolling(~np.isnan(self._daily) * index**2)(BETA_DAYS)
+        prior = Rolling(index**2)(BETA_DAYS) * (PRIOR_DAYS / BETA_DAYS)
+        return np.nan_to_num(ratio(products + prior, squares + prior), nan=1)
+
+    @cached_property
+    def _industry(self) -> np.ndarray | None:
+        groups = self.market.industries
+        return groups.primary(self.market.dates, self.market.shape[1]) if groups else None
+
+    @cached_property
+    def _styles(self) -> np.ndarray:
+        """``[styles, days, stocks]``, as the risk model makes them, anew each month."""
+        market, inputs = self.market, RiskInputs.of(self.market, network=False)
+        styles = np.full((len(inputs.factors), *market.shape), np.nan, dtype=np.float16)
+        starts = np.flatnonzero(np.diff(market.dates.month, prepend=0)).tolist()
+        for row, stop in zip(starts, [*starts[1:], None], strict=True):
+            day = CrossSection.of(Window(market, row), inputs)
+            styles[:, row:stop, day.columns] = day.styles.T[:, None]
+        return styles
+
+
+STEPS: dict[str, Callable[[_Steps, np.ndarray], np.ndarray]] = {
+    step.__name__: step
+    for step in (_Steps.index, _Steps.industry, _Steps.risk, _Steps.volatility, _Steps.rank)
+}
+
+
+def label_name(label: LabelSource | Sequence[str] | None) -> str:
+    """What a run calls a label: its steps, its file's whole path, or a table's digest."""
+    if isinstance(label, pd.DataFrame | pd.Series):
+        return f"{TABLE}{int(pd.util.hash_pandas_object(label).to_numpy().sum()) % 2**32:08x}"
+    text = str(label or RETURN) if isinstance(label, str | Path | None) else "+".join(label)
+    steps = [step.strip() for step in text.lower().replace(",", "+").split("+")]
+    unknown = [step for step in steps if step not in (RETURN, *STEPS)]
+    if not unknown:
+        return "+".join(step for step in steps if step != RETURN) or RETURN
+    if text.startswith(TABLE):
+        return text
+    if not (path := Path(text).expanduser()).exists():
+        hint = did_you_mean(unknown[0], [RETURN, *STEPS])
+        raise UserError(f"The label {text} is neither a file nor a built-in one. {hint}")
+    return str(path.absolute())
+
+
+def is_own(label: str) -> bool:
+    """Whether the name is that of the user's table."""
+    return not set(label.split("+")) <= {RETURN, *STEPS}
+
+
+def own_label(
+    market: Market, label: str, horizons: Sequence[int], source: LabelSource | None = None
+) -> dict[int, tuple[str, np.ndarray]]:
+    """Read the table called ``label``; see :func:`read_label`."""
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return read_label(source, "The label", market, horizons)
+    if label.startswith(TABLE):
+        raise UserError(
+            "The label was a table in memory, which a run does not keep. Save it, and train with "
+            "label=FILE."
+        )
+    return read_label(label, label, market, horizons)
+
+
+def holding_label(market: Market, label: str, found: dict[int, tuple[str, np.ndarray]]) -> Market:
+    """The market with what :func:`own_label` found, for :func:`label_values` to use."""
+    held = {f"{horizon}:{label}": values for horizon, (_, values) in found.items()}
+    return replace(market, labels=market.labels | held)
+
+
+def holds_label(market: Market, label: str, horizons: Sequence[int]) -> bool:
+    return not is_own(label) or all(f"{h}:{label}" in market.labels for h in horizons)
+
+
+def label_values(
+    market: Market,
+    label: str,
+    horizons: Sequence[int],
+    lag: int = 1,
+    price: str | None = None,
+    universe: str | None = None,
+    known_by: Iterable[int] = (),
+) -> Iterator[np.ndarray]:
+    """Yield the label of the stocks that can be scored, as ``[days, stocks]`` for each horizon."""
+    nodes = market.seasoned & market.universe(universe) & market.is_stock
+    if is_own(label):
+        yield from (only(market.labels[f"{horizon}:{label}"], nodes) for horizon in horizons)
+        return
+    steps = _Steps(market, universe)
+    for returns in forward_returns(market, horizons, lag, price, known_by=known_by):
+        values = only(returns, nodes)
+        for name in label.split("+") if label != RETURN else ():
+            values = STEPS[name](steps, values).astype(np.float32, copy=False)
+        yield values
+
+
+def add_label_ic(
+    metrics: EvaluationMetrics, scores: pd.DataFrame, market: Market, source: LabelSource
+) -> None:
+    """Put the scores' IC with a label beside each horizon's IC with real returns."""
+    label, horizons = label_name(source), list(metrics["horizons"])
+    if label == RETURN:
+        return
+    if not holds_label(market, label, horizons):
+        market = holding_label(market, label, own_label(market, label, horizons, source))
+    panel = ScorePanel.from_table(scores, market)
+    timing = metrics["lag"], metrics["price"], metrics["universe"]
+    metrics["label"] = Path(label).name
+    for horizon, values in zip(
+        horizons, label_values(market, label, horizons, *timing), strict=True
+    ):
+        figures = metrics["horizons"][horizon]
+        found = estimate(daily_ic(panel.values[figures["score"]], values[panel.rows]), horizon)
+        figures["label_ic"], figures["label_ic_error"] = found.mean, found.error
+
+
+def _weighted_mean(returns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """``[days, 1]``, over the stocks that have a return."""
+    known = ~np.isnan(returns)
+    total = (returns * weights).sum(axis=1, keepdims=True, where=known, dtype=np.float64)
+    held = weights.sum(axis=1, keepdims=True, where=known, dtype=np.float64)
+    return ratio(total, held).astype(np.float32)

@@ -1,0 +1,45 @@
+"""What a user's callback is told after each epoch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from pyg_stock.inference.history import FitHistory
+from pyg_stock.inference.run import Key
+from pyg_stock.inference.settings import Settings
+
+
+@dataclass(frozen=True)
+class EpochEnd:
+    """One epoch of one fit, as ``on_epoch`` gets it.
+
+    Attributes:
+        fold, member: Which of the run's fits it is, each from 0.
+        epoch: Counts from 1 through all phases, as in ``run.history``.
+        phase: ``"pretrain"``, ``"train"`` or ``"refit"``.
+        seconds: Since the fit began.
+        valid_ic: The validation IC; None outside the phase ``train``, and where it is undefined.
+    """
+
+    settings: Settings = field(repr=False)
+    fold: int
+    member: int
+    epoch: int
+    phase: str
+    seconds: float
+    loss: float
+    valid_ic: float | None
+
+    @classmethod
+    def of(cls, settings: Settings, key: Key, record: FitHistory) -> Self:
+        return cls(settings, *key, len(record.epochs), **record.epochs[-1])
+
+
+OnEpoch: TypeAlias = Callable[[EpochEnd], object]
+
+
+def asks_to_stop(answer: object) -> bool:
+    """Only True does, so that a lambda which returns its logger's receipt stops nothing."""
+    return isinstance(answer, bool | np.bool_) and bool(answer)

@@ -1,0 +1,143 @@
+"""Trying many settings on the validation days, with the features computed once."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch import nn
+
+from pyg_stock.data import Market
+from pyg_stock.data.functions import Features, split_features
+from pyg_stock.data.graph import Panel
+from pyg_stock.data.splits import Fold
+from pyg_stock.evaluation import daily_ic, estimate
+from pyg_stock.evaluation.labels import RETURN, LabelSource
+from pyg_stock.evaluation.scores import ScorePanel
+from pyg_stock.inference.header import MarketStamp
+from pyg_stock.shown import Shown
+from pyg_stock.training import Settings, resolve_settings
+from pyg_stock.training.labels import checked_label, labelled
+from pyg_stock.training.plan import Plan, panel_key, plan_features, plan_folds, plan_run
+from pyg_stock.training.pool import Display, Ensemble, OnEpoch, Schedule, start_executor
+from pyg_stock.workflows.inputs import Data
+from pyg_stock.workflows.training_data import Names, asked_features, read_and_screen
+
+_KEPT_PANELS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Validation(Shown):
+    """How one trial did on the validation days. They chose its epochs, which flatters it a little.
+
+    Attributes:
+        ic: The IC of the members' mean with real returns, averaged over the horizons.
+        table: For each horizon that ``ic`` and its ``error``, and with a label its ``label_ic``.
+        history: A row for each epoch of each member, as a run has it.
+        scores: The members' mean on the validation days.
+    """
+
+    ic: float
+    table: pd.DataFrame
+    settings: Settings
+    history: pd.DataFrame
+    scores: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"Validation(ic={self.ic:.4f})"
+
+
+class Tuner:
+    """Fits trials on the training days and judges them on the validation days. It writes nothing.
+
+    A trial's market ends before the test period. With ``walk_forward`` it uses the first fold
+    alone, since later ones validate on days that earlier ones are tested on.
+
+    Args:
+        data, model, feature, vouch, settings: As for ``train``; they hold for every trial.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        *,
+        model: str | type[nn.Module] = "factorgcl",
+        feature: Features = (),
+        vouch: Names = (),
+        **settings: Any,
+    ) -> None:
+        feature = asked_features(data, feature)
+        self._shared = {"model": model, "feature": feature, **settings}
+        resolved = resolve_settings(**self._shared)
+        self._market = read_and_screen(data, resolved, None, None, feature, vouch)
+        self._stamp = MarketStamp.of(self._market)
+        self._plans: dict[Hashable, Plan] = {}
+        self._labelled = self._market
+
+    def fit(
+        self,
+        *,
+        on_epoch: OnEpoch | None = None,
+        workers: int | None = None,
+        cluster: str | None = None,
+        progress: bool = False,
+        **changes: Any,
+    ) -> Validation:
+        """Fit one trial. There is no refit, since that would learn from the validation days.
+
+        Args:
+            on_epoch, workers, cluster, progress: As for ``train``.
+            changes: This trial's settings, model or options. ``feature`` adds built-in features.
+        """
+        given = self._shared | changes | {"refit_epochs": 0}
+        names, functions = split_features(changes.get("feature"))
+        given["feature"] = [*self._shared["feature"], *names, functions]
+        settings = resolve_settings(**given)
+        fold = plan_folds(self._market, settings)[0]
+        market = self._before_test(settings, fold, given.get("label"))
+        plan = self._plan(market, settings, fold)
+        ensemble = Ensemble(market, settings, None, [replace(fold, test=fold.valid)])
+        costs = ensemble.rough_seconds(market)
+        with (
+            Display(progress) as display,
+            start_executor(settings.device, workers, cluster, costs, None) as executor,
+        ):
+            schedule = Schedule([settings], display, False, on_epoch)
+            ensemble.divide_budget(executor.slots)
+            ensemble.begin(plan, market, self._stamp)
+            schedule.add(0, ensemble, executor.share(plan.panel))
+            executor.run(schedule)
+        (fitted,) = schedule.close()
+        assert not isinstance(fitted, Exception)
+        table = _figures(ScorePanel.from_table(fitted.scores, market), market, plan.panel, settings)
+        return Validation(float(table["ic"].mean()), table, settings, fitted.history, fitted.scores)
+
+    def _before_test(self, settings: Settings, fold: Fold, label: LabelSource | None) -> Market:
+        self._labelled = checked_label(self._labelled, settings, [fold], label)
+        return self._labelled.until(self._market.dates[fold.test.start - 1])
+
+    def _plan(self, market: Market, settings: Settings, fold: Fold) -> Plan:
+        """Trials that differ only in their choice of features or their label share one panel."""
+        plain = settings.model_copy(update={"feature": (), "without": (), "label": RETURN})
+        key, names = panel_key(market, plain, [fold]), plan_features(market, settings, fold.train)
+        plan = self._plans.pop(key, None)
+        if plan is None or not set(names) <= set(plan.panel.features):
+            known = plan.panel.features if plan else ()
+            plan = plan_run(market, plain, [fold], features=[*dict.fromkeys([*known, *names])])
+        self._plans = dict([*self._plans.items(), (key, plan)][-_KEPT_PANELS:])
+        return replace(
+            plan, panel=labelled(plan.panel.with_features(names), market, settings, [fold])
+        )
+
+
+def _figures(scores: ScorePanel, market: Market, panel: Panel, settings: Settings) -> pd.DataFrame:
+    columns, rows = market.symbols.get_indexer(panel.symbols), []
+    for k, horizon in enumerate(settings.horizons):
+        values = scores.values[f"score_{horizon}"][:, columns]
+        real = estimate(daily_ic(values, panel.returns[k, scores.rows].numpy()), horizon)
+        rows.append({"horizon": horizon, "ic": real.mean, "error": real.error})
+        if settings.label != RETURN:
+            label = panel.targets[k, scores.rows].float().numpy()
+            rows[-1]["label_ic"] = np.nanmean(daily_ic(values, label))
+    return pd.DataFrame(rows).set_index("horizon")
