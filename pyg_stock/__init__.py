@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from pyg_stock.workflows.predict import predict
     from pyg_stock.workflows.risk import risk
     from pyg_stock.workflows.train import train
+    from pyg_stock.workflows.tuning import Tuner
     from pyg_stock.workflows.update import update
 
 __version__ = "0.2.0"
@@ -35,6 +36,7 @@ __all__ = [
     "DataWarning",
     "Market",
     "NotYetError",
+    "Tuner",
     "UserError",
     "audit",
     "backtest",
@@ -59,6 +61,7 @@ __all__ = [
 
 _HOMES = {
     "Market": "data:Market",
+    "Tuner": "workflows.tuning:Tuner",
     "inspect": "data:inspect_data",
     "load_risk": "inference.risk:load_risk",
     "load_run": "inference.run:load_run",
