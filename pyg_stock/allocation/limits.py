@@ -30,7 +30,7 @@ Hardened = Literal[
 ]
 LISTS = ("no_buy", "no_sell", "exit")
 ALWAYS_HARD = ("participation", "cash_buffer", "gross", *LISTS)
-TRACKING_ERROR = 0.04
+TRACKING_ERROR = 0.035
 
 
 def _both_ways(band: Any) -> Any:
@@ -98,7 +98,7 @@ class Limits(_Table):
         book: ``"index"`` is long-only against the benchmark, ``"absolute"`` long-only against
             cash, and ``"longshort"`` as much short as long, against cash.
         tracking_error: The most forecast volatility a year, against the benchmark or cash. By
-            default 0.04, but none for an absolute book.
+            default 0.035, but none for an absolute book.
         max_weight, stocks: The largest position in any stock, and in named ones.
         active_weight: The band of each stock's weight.
         industry_band, industries: The band of every industry's weight, and of named ones.

@@ -45,7 +45,7 @@ class Book:
     lag: Lag = None
     price: Price = None
     config: Annotated[Path | None, option("A TOML file of limits.", _BOOK, "FILE")] = None
-    tracking_error: Annotated[float | None, _share("The most a year. Default: 0.04.")] = None
+    tracking_error: Annotated[float | None, _share("The most a year. Default: 0.035.")] = None
     max_weight: Annotated[float | None, _share("Of any stock.")] = None
     active_weight: Annotated[float | None, _share("Of a stock, either side of the index's.")] = None
     industry_band: Annotated[float | None, _share("The same for each industry.")] = None

@@ -36,7 +36,7 @@ def test_good_scores_earn_and_shuffled_ones_do_not(whole):
     excess = whole.metrics["excess"]["after_costs"]
     assert excess["low"] > 0
     assert whole.random.table["ar"].max() < excess["ar"] / 3
-    assert whole.metrics["tracking_error"]["forecast"] == pytest.approx(0.04, rel=0.1)
+    assert whole.metrics["tracking_error"]["forecast"] == pytest.approx(0.035, rel=0.1)
     assert whole.metrics["tracking_error"]["realised"] == pytest.approx(excess["tracking_error"])
 
 
