@@ -5,8 +5,18 @@ python benchmarks/false_alarms.py $PYG_STOCK_DATA/ashare $PYG_STOCK_DATA/nasdaq 
 
 import argparse
 
-from pyg_stock.data import read_market
-from pyg_stock.data.last_day import last_day_failures, suspect_stocks
+from pyg_stock.data import Market, read_market
+from pyg_stock.data.profile import last_days
+from pyg_stock.errors import BadDataError
+from pyg_stock.workflows.day import HISTORY, Day, check_day
+
+
+def checked(known: Market) -> Day:
+    """As in the evening: the latest days first, and all of them before a refusal."""
+    try:
+        return check_day(last_days(known, HISTORY))
+    except BadDataError:
+        return check_day(known)
 
 
 def main() -> None:
@@ -16,16 +26,16 @@ def main() -> None:
     arguments = parser.parse_args()
     for source in arguments.markets:
         market = read_market(source)
-        days, refused, frozen = market.dates[60 :: arguments.every], 0, 0
+        days, frozen = market.dates[60 :: arguments.every], []
         for day in days:
-            known = market.between(end=day)
-            frozen += len(suspect_stocks(known))
-            if failure := next(last_day_failures(known), None):
-                refused += 1
-                print(f"  {day:%Y-%m-%d} {failure.check}: {failure.cause}", flush=True)
+            try:
+                frozen.append(len(checked(market.between(end=day)).suspects))
+            except BadDataError as error:
+                print(f"  {error}", flush=True)
         print(
-            f"{market.name}: {refused} of {len(days):,} days refused; "
-            f"{frozen / len(days):.2f} stocks frozen a day"
+            f"{market.name}: {len(days) - len(frozen)} of {len(days):,} days refused; "
+            f"{sum(frozen) / len(frozen):.2f} stocks frozen a day, and {max(frozen)} at most",
+            flush=True,
         )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from pyg_stock.data.calendar import DAYS_A_YEAR
-from pyg_stock.data.last_day import MIN_LAPSED, WINDOW, Failure, block_of
+from pyg_stock.data.last_day import MIN_LAPSED, WINDOW, Failure, block_of, by_neighbours
 from pyg_stock.data.market import Market
 from pyg_stock.data.profile import Profile, adjusted_share, input_cover, last_days, levels
 from pyg_stock.data.symbols import match_symbols
@@ -34,7 +34,7 @@ def lost_stocks(market: Market, known: pd.Index, on: pd.Timestamp) -> Iterator[F
             f"{known[absent][0]}, and each stock's score depends on the whole market.",
         )
     # A board that opened later is no loss.
-    elif on <= market.dates[-1] and len(block := block_of(known, absent)):
+    elif on <= market.dates[-1] and len(block := known[block_of(by_neighbours(known), absent)]):
         yield Failure(
             "market",
             f"It lacks {len(block):,} stocks in a row {scored}, {block[0]} to {block[-1]}.",

@@ -88,8 +88,9 @@ def last_day_failures(market: Market) -> Iterator[Failure]:
         return
     yield from _missing_days(market)
     recent = last_days(market, WINDOW)
+    order = by_neighbours(market.symbols)
     for symptom in symptoms(recent):
-        if cause := _cause(symptom, recent):
+        if cause := _cause(symptom, recent, order):
             yield Failure(symptom.check, cause)
 
 
@@ -128,23 +129,27 @@ def suspect_stocks(market: Market) -> dict[str, str]:
     return {symbol: why for why, shown in found.items() for symbol in market.symbols[shown[-1]]}
 
 
-def block_of(symbols: pd.Index, shown: np.ndarray) -> pd.Index:
-    """The longest run of neighbours among the symbols ``shown``, unless it could be chance."""
-    if not shown.any():
-        return symbols[:0]
+def by_neighbours(symbols: pd.Index) -> np.ndarray:
+    """The order of the symbols in which those of an exchange, and of a board, are together."""
     suffix = symbols.str.replace(r"^.*[. ]([A-Za-z]+)$|^.*", r"\1", regex=True)
-    order = np.lexsort((symbols.to_numpy(str), suffix.to_numpy(str)))
-    edges = np.flatnonzero(np.diff(shown[order], prepend=False, append=False)).reshape(-1, 2)
+    return np.lexsort((symbols.to_numpy(str), suffix.to_numpy(str)))
+
+
+def block_of(order: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """The longest run in ``order`` of columns that are all ``shown``, unless it could be chance."""
+    if not (shown := shown[order]).any():
+        return order[:0]
+    edges = np.flatnonzero(np.diff(shown, prepend=False, append=False)).reshape(-1, 2)
     first, stop = edges[np.diff(edges).argmax()]
     length = stop - first
     elsewhere = (shown.sum() - length + 1) / (len(shown) - length + 2)
     telling = length >= MIN_BLOCK and len(shown) * elsewhere**length < BLOCK_CHANCE
-    return symbols[order[first:stop]] if telling else symbols[:0]
+    return order[first:stop] if telling else order[:0]
 
 
-def _cause(symptom: Symptom, market: Market) -> str | None:
+def _cause(symptom: Symptom, market: Market, order: np.ndarray) -> str | None:
     shown = symptom.shown & symptom.among
-    count, total = shown.sum(axis=1), symptom.among.sum(axis=1)
+    count, total = (each.sum(axis=1, dtype=np.int32) for each in (shown, symptom.among))
     share = count / np.maximum(total, 1)
     usual = np.quantile(share[:-1], 0.9, method="lower")
     # A few stocks prove little: allow for the luck of the draw.
@@ -152,7 +157,7 @@ def _cause(symptom: Symptom, market: Market) -> str | None:
     excess = np.where(count >= np.minimum(total, MIN_STOCKS), share - usual - luck, 0)
     last = len(share) - 1
     day = int(excess.argmax()) if symptom.lasting else last
-    when = "" if day == last else f"From {market.dates[day]:%Y-%m-%d}, "
+    when = "" if day == last else f"From {market.dates[day - len(share)]:%Y-%m-%d}, "
     if excess[day] > symptom.tolerance:
         return (
             f"{when}{count[day]:,} of {total[day]:,} stocks {symptom.words} (usually {usual:.0%})."
@@ -160,8 +165,9 @@ def _cause(symptom: Symptom, market: Market) -> str | None:
     if count[day] < MIN_BLOCK:
         return None
     # Stocks that show it most of the time, such as a family of funds, are no sign of anything.
-    among = symptom.among[day] & (2 * shown[:-1].sum(axis=0) < symptom.among[:-1].sum(axis=0))
-    if len(block := block_of(market.symbols[among], shown[day, among])):
+    times, days = (each[:-1].sum(axis=0, dtype=np.int16) for each in (shown, symptom.among))
+    among = symptom.among[day] & (2 * times < days)
+    if len(block := market.symbols[block_of(order[among[order]], shown[day])]):
         return f"{when}{len(block):,} stocks in a row, {block[0]} to {block[-1]}, {symptom.words}."
     return None
 
