@@ -1,10 +1,12 @@
 """The commands that judge or convert a table of scores: evaluate and export."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import pyg_stock
 from pyg_stock.cli import views
+from pyg_stock.cli.live import show_live
 from pyg_stock.cli.options import Lag, Price, Results, Universe, flag, given, option
 from pyg_stock.cli.output import say, summary
 from pyg_stock.cli.sources import Data, OptionalData, Scores
@@ -20,7 +22,7 @@ def evaluate(
     price: Price = None,
     universe: Universe = None,
 ) -> None:
-    """Measure any table of scores: IC, quantiles, decay and turnover."""
+    """Measure any table of scores, or tell from a live record if a model still works."""
     try:
         days = None if horizons is None else [int(each) for each in horizons.split(",")]
     except ValueError:
@@ -30,7 +32,11 @@ def evaluate(
     evaluation = pyg_stock.evaluate(
         scores.source(), data.source(), out, horizons=days, lag=lag, price=price, universe=universe
     )
-    views.signal(evaluation.metrics)
+    metrics: Mapping[str, Any] = evaluation.metrics
+    if evaluation.daily:
+        views.signal(metrics)
+    if "live" in metrics:
+        show_live(metrics)
     views.wrote(out / "report.html", evaluation.metrics["simulated"])
 
 

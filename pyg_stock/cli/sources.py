@@ -130,9 +130,10 @@ class Scores(ScoreTables):
     ]
 
     def source(self) -> "Path | DataFrame":
-        from pyg_stock.workflows.inputs import is_run
+        from pyg_stock.workflows.inputs import is_record, is_run
 
-        return self.scores if is_run(self.scores) else self.read(self.scores)
+        ours = is_run(self.scores) or is_record(self.scores)
+        return self.scores if ours else self.read(self.scores)
 
 
 @dataclass(kw_only=True)

@@ -36,13 +36,15 @@ def predict(
     evening: Evening,
     out: Annotated[Path, option("A .csv or .parquet file.", None, "FILE")],
     dates: Annotated[str | None, option("Or one day. Default: the last.", None, "A:B")] = None,
+    record: Annotated[Path | None, option("Add the day to a live record.", None, "DIR")] = None,
     score: Score = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", hidden=True)] = False,
 ) -> None:
     """Check the last day of DATA, then score and rank the stocks on it."""
-    options = saved.keywords() | evening.keywords()
+    options = saved.keywords() | evening.keywords() | given(record=record)
     table = pyg_stock.predict(data=data.source(), out=out, dates=dates, score=score, **options)
     views.picks(table, 10)
+    summary.result["record"] = record
     views.wrote(out, table.attrs["simulated"])
 
 

@@ -60,11 +60,12 @@ def parse_day(date: object) -> pd.Timestamp:
         raise UserError(f"--asof {text!r} is not a day. Write it like 2024-03-15.") from None
 
 
-def known_checks(names: Iterable[str] | str) -> tuple[str, ...]:
-    """The checks that the user overrides, each spelt as in ``CHECKS``."""
+def known_checks(names: Iterable[str] | str, more: Iterable[str] = ()) -> tuple[str, ...]:
+    """The checks that the user overrides, each spelt as in ``CHECKS`` or among ``more``."""
+    known = [*CHECKS, *more]
     given = ",".join([names] if isinstance(names, str) else names).lower().replace(",", " ").split()
-    for name in set(given) - set(CHECKS):
-        raise UserError(f"There is no check {name!r}. {did_you_mean(name, CHECKS)}")
+    for name in set(given) - set(known):
+        raise UserError(f"There is no check {name!r}. {did_you_mean(name, known)}")
     return tuple(dict.fromkeys(given))
 
 

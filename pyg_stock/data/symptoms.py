@@ -18,6 +18,7 @@ USUAL_DAYS = 120
 """These show how common a symptom usually is. Only those that last are looked for further back."""
 LISTED_DAYS = 60
 """A stock that had a bar within this many days is expected to have one again."""
+YOUNG_BARS = 40
 _UNCHECKED = ("adj_factor", "limit_up", "limit_down")
 
 
@@ -87,13 +88,16 @@ def _fillers(market: Market) -> Iterator[Symptom]:
 
 
 def _jumps(market: Market, recent: Market) -> Iterator[Symptom]:
-    again = _again(market)
+    # New listings come in batches of neighbours, whose first weeks are wild.
+    young = market.mask.cumsum(axis=0, dtype=np.int16) < YOUNG_BARS
+    again = _again(market) & (market.mask[0] | ~young)
     words = "have changed their price threefold or more"
     yield Symptom("units", words, _shift(market.close) > np.log(3), again, 0.3, lasting=True)
     for name, values in (("volume", market.volume), ("traded value", market.amount)):
         if values is not None:
             words = f"have changed their {name} sevenfold or more"
-            yield Symptom("units", words, _shift(values) > np.log(7), again, 0.55, lasting=True)
+            shifted = _shift(_unless_locked(values, market)) > np.log(7)
+            yield Symptom("units", words, shifted, again, 0.55, lasting=True)
     move, made = _moves(market)
     words = "have prices and an adjustment factor that disagree"
     yield Symptom("adjustment", words, made > 0.03, again, 0.1, lasting=True)
@@ -103,6 +107,11 @@ def _jumps(market: Market, recent: Market) -> Iterator[Symptom]:
     for name, values in own.items():
         words = f"have changed their {name} tenfold or more"
         yield Symptom("units", words, _shift(np.abs(values)) > np.log(10), again, 0.55)
+    # On and after a day of panic, price limits upset all volumes.
+    panic = 2 * (move[-len(again) :] > 0.05).sum(axis=1, keepdims=True) > again.sum(
+        1, keepdims=True
+    )
+    again &= ~(panic | _before(panic, False))
     for name, values in _inputs(recent).items():
         if name == "volume" or name in own:
             # A figure that is stated now and then may well jump when it is.
@@ -120,6 +129,15 @@ def _inputs(market: Market) -> dict[str, np.ndarray]:
 def _again(market: Market) -> np.ndarray:
     """Who traded on each day and on the one before."""
     return market.traded & _before(market.traded, False)
+
+
+def _unless_locked(volume: np.ndarray, market: Market) -> np.ndarray:
+    """A day locked at a limit has almost no volume, and rightly so."""
+    if market.high is None or market.low is None:
+        return volume
+    locked = (market.high == market.low) & (market.close != _before(market.close, np.nan))
+    # Where a file has one price for every bar, it shows no limits.
+    return volume if 2 * locked.sum() > market.mask.sum() else np.where(locked, np.nan, volume)
 
 
 def _crossed(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -140,9 +158,7 @@ def suspect_bars(market: Market) -> dict[str, np.ndarray]:
     }
     if market.volume is not None:
         found["it repeats an earlier day's bar"] = _repeats(market)
-        # A day locked at a limit has almost no volume, and rightly so.
-        locked = (market.high == market.low) if market.high is not None else False
-        free = np.where(locked, np.nan, market.volume)
+        free = _unless_locked(market.volume, market)
         found["its volume changes fiftyfold or more"] = _shift(free, after=1) > np.log(50)
     return {reason: shown & again for reason, shown in found.items()}
 

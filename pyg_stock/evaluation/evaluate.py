@@ -83,7 +83,8 @@ class Evaluation(Shown):
 
 def write_evaluation(evaluation: Evaluation, stage: Path) -> None:
     write_json(stage / "metrics.json", evaluation.metrics)
-    write_csv(pd.concat(evaluation.daily, names=["horizon"]).swaplevel(), stage / "daily_ic.csv")
+    if daily := evaluation.daily:
+        write_csv(pd.concat(daily, names=["horizon"]).swaplevel(), stage / "daily_ic.csv")
     for name in TABLES:
         if not (table := getattr(evaluation, name)).empty:
             write_csv(table, stage / f"{name}.csv")

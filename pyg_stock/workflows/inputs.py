@@ -14,6 +14,7 @@ import pandas as pd
 
 from pyg_stock.data import Market, read_market, read_scores
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.evaluation.live.record import LiveRecord, is_record, scores_of
 from pyg_stock.inference.header import MANIFEST, SCORES, Label, ReadingOptions, RunHeader
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class MarketSource:
 Data: TypeAlias = str | Path | pd.DataFrame | Market | MarketSource
 """Anything that :func:`~pyg_stock.data.read_market` reads."""
 Scores: TypeAlias = "str | Path | pd.DataFrame | Fitted"
-"""A table of scores, its file, a run or a run's folder."""
+"""A table of scores, its file, a run, a run's folder or a live record's."""
 RunSource: TypeAlias = "str | Path | Fitted"
 """A run, or its folder."""
 Model: TypeAlias = "str | type[nn.Module] | None"
@@ -94,6 +95,9 @@ def open_scores(scores: Scores, **given: Any) -> tuple[pd.DataFrame, dict[str, A
             header.read_file(as_path(scores), SCORES)
         else:
             scores = scores.scores
+    elif is_record(scores):
+        rows, runs = LiveRecord.at(cast(Path, scores)).read()
+        scores, label = scores_of(rows), runs[rows["run"].iloc[-1]].label
     label |= {name: value for name, value in given.items() if value is not None}
     return read_scores(scores), label
 
@@ -116,7 +120,7 @@ def read_like(
         given = given | {"feature": names}
     header = run_header(run)
     kept, own = (header.reading, header.own_columns) if header else ({}, [])
-    options = _combined(kept, given)
+    options = combined_options(kept, given)
     try:
         return read(source, **options)
     except UserError as error:
@@ -151,7 +155,9 @@ def reusable_options(data: Data, run: "Scores | None" = None) -> ReadingOptions:
     columns = options.get("columns", {}).items()
     named = {ours: theirs for ours, theirs in columns if theirs != "*" and not theirs.isdecimal()}
     earlier = header.reading if (header := run_header(run)) else {}
-    return cast(ReadingOptions, _combined(earlier, {"columns": named} | kept if named else kept))
+    return cast(
+        ReadingOptions, combined_options(earlier, {"columns": named} | kept if named else kept)
+    )
 
 
 def run_header(run: "Scores | None") -> RunHeader | None:
@@ -161,7 +167,7 @@ def run_header(run: "Scores | None") -> RunHeader | None:
     return None if run is None or isinstance(run, pd.DataFrame | pd.Series) else run.manifest
 
 
-def _combined(kept: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def combined_options(kept: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     columns = kept.get("columns", {}) | given.get("columns", {})
     return {**kept, **given} | ({"columns": columns} if columns else {})
 

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation import write_csv
+from pyg_stock.evaluation.live.record import LiveRecord
 from pyg_stock.files import changing
 from pyg_stock.outputs import OutputFile
 from pyg_stock.workflows.day import HISTORY, Day, check_day, open_day, read_day
@@ -22,6 +23,7 @@ from pyg_stock.workflows.inputs import (
     importing_models,
     input_files,
 )
+from pyg_stock.workflows.live import add_to_record
 
 _HEADER = re.compile(r"date,symbol,rank(,score_\d+)+(,prob_up)?(,in_sample)?(,accepted)?")
 
@@ -34,6 +36,7 @@ def predict(
     dates: str | None = None,
     asof: object = None,
     accept: Iterable[str] | str = (),
+    record: str | Path | None = None,
     score: str | None = None,
     model: Model = None,
     device: str = "cpu",
@@ -50,6 +53,7 @@ def predict(
         dates: ``START:END``, or one day; by default the last day of ``data``.
         asof: A day, or ``"today"``. Nothing later is used, and ``data`` must reach it.
         accept: The checks of the data that may fail, such as ``"coverage"``.
+        record: The folder of a live record, to which the days that it lacks are added.
         score: The column to rank by; by default the one nearest to 10 days.
         model: The class, or ``package.module:Class``, if the run is of the user's own model.
         device: ``cpu``, ``cuda``, ``cuda:1``, or ``auto`` for CUDA where there is one.
@@ -60,7 +64,7 @@ def predict(
         BadDataError: If it cannot be read, or fails a check.
     """
     target = None if out is None else predictions_file(out, data)
-    table, _ = score_day(run, data, dates, asof, accept, score, model, device)
+    table, _ = score_day(run, data, dates, asof, accept, score, model, device, record=record)
     if target:
         with target.writing() as scratch, changing(target.path):
             if _is_parquet(scratch):
@@ -80,10 +84,12 @@ def score_day(
     model: Model = None,
     device: str = "cpu",
     *,
+    record: str | Path | None = None,
     days: int | None = HISTORY,
     universes: Iterable[str | None] = (),
 ) -> tuple[pd.DataFrame, Day]:
     """What :func:`predict` returns, and the day that it checked; see :func:`open_day`."""
+    live = None if record is None else LiveRecord.at(record)
     checks: dict[str, Any] = {"accept": accept, "universes": list(universes)}
     with importing_models(run):
         if dates:
@@ -107,6 +113,8 @@ def score_day(
     if day.accepted:
         table["accepted"] = day.overridden
     table.attrs |= {"accepted": dict(day.accepted), "suspects": day.suspects}
+    if live:
+        add_to_record(live, table, fitted, day.market)
     return table, day
 
 
