@@ -13,7 +13,9 @@ from pyg_stock.evaluation.live.record import RunNote
 from pyg_stock.evaluation.live.verdict import Drift
 
 LATEST_DAYS, FEWEST_DAYS, MOST_DAYS = 20, 60, 500
-FEW_STOCKS, MOST_STOCKS = 60, 1000
+MOST_STOCKS = 1000
+CHANCE = 28
+"""Over the number of stocks, the index that chance exceeds once in a thousand (chi-squared)."""
 LARGE, MARGIN = 0.25, 1.5
 """The customary limit of the index, and how far beyond its own past a feature must be too."""
 
@@ -36,8 +38,7 @@ def feature_drift(market: Market, note: RunNote, dates: pd.DatetimeIndex) -> lis
         days = _counts(values, edges)
         first, second = np.array_split(days, 2)
         strayed = max(_furthest(first, second, len(live)), _furthest(second, first, len(live)))
-        # Among few stocks, a slow feature wanders far by chance alone.
-        limit = max(LARGE, (MARGIN + FEW_STOCKS / values.shape[1]) * strayed)
+        limit = max(LARGE, CHANCE / values.shape[1], MARGIN * strayed)
         distance = float(_distance(_counts(now[name], edges).sum(axis=0), days.sum(axis=0)))
         found.append(Drift(feature=name, distance=distance, limit=limit, drifting=distance > limit))
     return sorted(found, key=lambda each: -each["distance"] / each["limit"])
