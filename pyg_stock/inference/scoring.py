@@ -55,7 +55,7 @@ def forecasts(
     for stretch, stream in streams.items():
         first = max(stretch.start, days.start)
         for rows in split_days(range(stretch.start, first), block):
-            stream.advance(stream.sample(rows))
+            stream.skip(rows)
         for rows in split_days(range(first, stretch.stop), block):
             data = stream.sample(rows)
             yield rows, stream.selection, data, stream.advance(data, **arguments)

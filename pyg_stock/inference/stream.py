@@ -27,16 +27,27 @@ class BlockStream:
 
     def sample(self, days: range, training: bool = False, clip: float | None = None) -> Sample:
         """The next block. A streaming model is warmed up first, if this is the first."""
-        history, future = self.contract.history, self.contract.future * training
         if self.contract.streaming and self.state is None:
-            with torch.no_grad():
-                eve = range(days.start - 1, days.start)
-                self.advance(self.selection.sample(eve, history=history + WARMUP - 1))
+            self._read(range(days.start - WARMUP, days.start))
+        history, future = self.contract.history, self.contract.future * training
         data = self.selection.sample(
             days, history=history, future=future, labels=training, clip=clip
         )
         data["stock"].state = self.state
         return data
+
+    def skip(self, days: range) -> None:
+        """Carry a streaming model's state over the next block, without scoring its days."""
+        if self.state is None:
+            self._read(range(days.start - WARMUP, days.start))
+        self._read(days)
+
+    @torch.no_grad()
+    def _read(self, days: range) -> None:
+        """All but the last day count as history, on which a model spares its graph layers."""
+        data = self.selection.sample(days[-1:], history=self.contract.history + len(days) - 1)
+        data["stock"].state = self.state
+        self.advance(data)
 
     def advance(self, data: Sample, **arguments: bool) -> Forecast:
         """Run the model on a block, and keep its state for the next."""
