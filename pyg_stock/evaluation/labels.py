@@ -1,5 +1,6 @@
 """What a model may learn in the place of plain returns, and how well scores predict that."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from pyg_stock.allocation.factors.window import Window, daily_returns
 from pyg_stock.data import Market, forward_returns
 from pyg_stock.data.reading.label_table import read_label
 from pyg_stock.data.rolling import Rolling
-from pyg_stock.errors import UserError, did_you_mean
+from pyg_stock.errors import DataWarning, UserError, did_you_mean
 from pyg_stock.evaluation.cross_section import only, ranks, ratio
 from pyg_stock.evaluation.figures import EvaluationMetrics
 from pyg_stock.evaluation.metrics import daily_ic
@@ -127,8 +128,7 @@ def own_label(
         return read_label(source, "The label", market, horizons)
     if label.startswith(TABLE):
         raise UserError(
-            "The label was a table in memory, which a run does not keep. Save it, and train with "
-            "label=FILE."
+            "The label was a table in memory, which a run does not keep. Use a file instead."
         )
     return read_label(label, label, market, horizons)
 
@@ -176,13 +176,29 @@ def add_label_ic(
         market = holding_label(market, label, own_label(market, label, horizons, source))
     panel = ScorePanel.from_table(scores, market)
     timing = metrics["lag"], metrics["price"], metrics["universe"]
-    metrics["label"] = Path(label).name
-    for horizon, values in zip(
-        horizons, label_values(market, label, horizons, *timing), strict=True
-    ):
+    each = label_values(market, label, horizons, *timing)
+    for horizon, values in zip(horizons, each, strict=True):
         figures = metrics["horizons"][horizon]
         found = estimate(daily_ic(panel.values[figures["score"]], values[panel.rows]), horizon)
         figures["label_ic"], figures["label_ic_error"] = found.mean, found.error
+    metrics["label"] = Path(label).name
+
+
+def add_run_label_ic(
+    metrics: EvaluationMetrics,
+    scores: pd.DataFrame,
+    market: Market,
+    given: LabelSource | None,
+    learnt: str | None,
+) -> None:
+    """With the ``given`` label, or else with the one that a run has ``learnt``, if at hand."""
+    try:
+        add_label_ic(metrics, scores, market, learnt or RETURN if given is None else given)
+    except UserError as error:
+        if given is not None:
+            raise
+        message = f"The IC with the run's label is left out; give it with --label. {error}"
+        warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def _weighted_mean(returns: np.ndarray, weights: np.ndarray) -> np.ndarray:

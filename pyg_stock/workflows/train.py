@@ -8,7 +8,7 @@ from torch import nn
 
 from pyg_stock.data import Market
 from pyg_stock.data.functions import Features, split_features
-from pyg_stock.evaluation.labels import LabelSource
+from pyg_stock.evaluation.labels import LabelSource, is_own
 from pyg_stock.inference.header import METRICS, REPORT
 from pyg_stock.inference.manifest import Manifest
 from pyg_stock.training import Run, resolve_settings
@@ -60,7 +60,7 @@ def train(
     """
     feature = asked_features(data, feature)
     resolved = resolve_settings(model, feature=feature, without=without, label=label, **settings)
-    inputs = [*input_files(data), resolved.label]
+    inputs = [*input_files(data), *filter(is_own, [resolved.label])]
     with RunsOutput(out, resume=resume, overwrite=overwrite, inputs=inputs) as output:
         if resume and holds_work(output.path):
             earlier = Manifest.read(output.path).settings.feature

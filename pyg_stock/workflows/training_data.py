@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from pyg_stock.data import Market
 from pyg_stock.data.functions import Features, Functions, split_features, with_functions
 from pyg_stock.data.graph.choice import (
@@ -90,6 +92,12 @@ def _with_honest(market: Market, functions: Functions) -> Market:
     for name in functions.keys() & own_names(market):
         raise UserError(f"{name} is both a function and a column of {market.name}. Rename one.")
     market = with_functions(market, functions)
+    values = market.features | market.market_features
+    for name in (name for name in functions if np.isnan(values[name]).all()):
+        raise UserError(
+            f"The feature {name} has no value on any day. If it gives a DataFrame, its rows must "
+            "be market.dates and its columns market.symbols."
+        )
     for check in function_checks(market, functions):
         if check.status == "fail":
             raise UserError(f"{check.check} looks ahead. {check.detail}")

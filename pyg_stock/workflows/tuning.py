@@ -11,7 +11,9 @@ from torch import nn
 from pyg_stock.data import Market
 from pyg_stock.data.functions import Features, split_features
 from pyg_stock.data.graph import Panel
+from pyg_stock.data.reading.options import as_names
 from pyg_stock.data.splits import Fold
+from pyg_stock.errors import UserError
 from pyg_stock.evaluation import daily_ic, estimate
 from pyg_stock.evaluation.labels import RETURN, LabelSource
 from pyg_stock.evaluation.scores import ScorePanel
@@ -55,7 +57,7 @@ class Tuner:
     alone, since later ones validate on days that earlier ones are tested on.
 
     Args:
-        data, model, feature, vouch, settings: As for ``train``; they hold for every trial.
+        data, model, feature, without, vouch, settings: As for ``train``; they hold for every trial.
     """
 
     def __init__(
@@ -64,12 +66,14 @@ class Tuner:
         *,
         model: str | type[nn.Module] = "factorgcl",
         feature: Features = (),
+        without: Names = (),
         vouch: Names = (),
         **settings: Any,
     ) -> None:
         feature = asked_features(data, feature)
-        self._shared = {"model": model, "feature": feature, **settings}
-        resolved = resolve_settings(**self._shared)
+        resolved = resolve_settings(model, feature=feature, without=without, **settings)
+        self._model, self._settings = model, settings
+        self._feature, self._without = feature, resolved.without
         self._market = read_and_screen(data, resolved, None, None, feature, vouch)
         self._stamp = MarketStamp.of(self._market)
         self._plans: dict[Hashable, Plan] = {}
@@ -78,6 +82,8 @@ class Tuner:
     def fit(
         self,
         *,
+        feature: Names = (),
+        without: Names = (),
         on_epoch: OnEpoch | None = None,
         workers: int | None = None,
         cluster: str | None = None,
@@ -87,13 +93,22 @@ class Tuner:
         """Fit one trial. There is no refit, since that would learn from the validation days.
 
         Args:
+            feature, without: Built-in features to add to the tuner's, and any to leave out.
             on_epoch, workers, cluster, progress: As for ``train``.
-            changes: This trial's settings, model or options. ``feature`` adds built-in features.
+            changes: This trial's settings, label, model or options.
         """
-        given = self._shared | changes | {"refit_epochs": 0}
-        names, functions = split_features(changes.get("feature"))
-        given["feature"] = [*self._shared["feature"], *names, functions]
-        settings = resolve_settings(**given)
+        names, functions = split_features(feature)
+        if functions:
+            raise UserError(
+                "Give functions to the Tuner, and leave them out of trials by without=."
+            )
+        given = self._settings | changes | {"refit_epochs": 0}
+        settings = resolve_settings(
+            self._model,
+            feature=[*self._feature, *names],
+            without=[*self._without, *as_names(without)],
+            **given,
+        )
         fold = plan_folds(self._market, settings)[0]
         market = self._before_test(settings, fold, given.get("label"))
         plan = self._plan(market, settings, fold)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 
+from pyg_stock.data import read_market
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.graph.choice import as_market_wide, choose_features
 from pyg_stock.data.graph.features import BUILT_IN, FEATURE_SETS
@@ -85,6 +86,17 @@ def test_missing_is_average_not_zero_and_can_be_a_feature(market):
     scores, missing = Panel.from_market(own, features=["user:pb", "missing:pb"]).x[:, 399]
     assert not scores[:10].any() and 1.5 < scores.abs().max() < 2
     assert missing.tolist() == (market.mask[399] & (np.arange(40) < 10)).tolist()
+
+
+def test_a_quarterly_figure_reaches_the_model_from_its_day_until_it_is_stale(market):
+    figures = np.random.default_rng(0).standard_normal((3, 40))
+    table = pd.DataFrame(figures, market.dates[[70, 133, 196]].rename("date"), market.symbols)
+    table = table.rename_axis(columns="symbol").stack().rename("roe").reset_index()
+    (found,) = Panel.from_market(read_market(market, features=table), features=["user:roe"]).x
+    for row, stated in ((70, 0), (132, 0), (133, 1), (330, 2)):
+        stocks = market.mask[row]
+        assert np.corrcoef(found[row, stocks], figures[stated, stocks])[0, 1] > 0.999
+    assert not found[:70].any() and not found[345:].any()
 
 
 def test_a_column_that_all_stocks_share_is_a_series_of_the_market(market):
