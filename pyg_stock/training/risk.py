@@ -32,6 +32,7 @@ MIN_DAYS = 120
 MOST_SECTIONS = 300
 """Neighbouring days teach the same, so at most this many, evenly spaced, are learnt from."""
 STEPS = 200
+"""In an epoch, unless that would show a day more than twice."""
 UPDATE_RATE = 0.25
 """The share of the learning rate at which a fitted network goes on."""
 
@@ -90,7 +91,7 @@ class RiskFit(Fit):
 
     def steps(self, phase: str, rng: np.random.Generator) -> Sequence[Step]:
         count = len(self.sections) if phase == "refit" else len(self.train)
-        order = np.resize(rng.permutation(count), STEPS)
+        order = np.resize(rng.permutation(count), min(STEPS, 2 * count))
         return [partial(self._training_loss, int(at)) for at in order]
 
     @torch.no_grad()
