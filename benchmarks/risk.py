@@ -65,6 +65,9 @@ def main() -> None:
     parser.add_argument("--test", default="2020:")
     parser.add_argument("--risk", help="A saved model, in place of a fit with the defaults.")
     parser.add_argument("--ablations", action="store_true")
+    parser.add_argument(
+        "--skfolio-stocks", type=int, default=2000, help="It repairs an N x N matrix at each step."
+    )
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
     arguments = parser.parse_args()
 
@@ -91,7 +94,7 @@ def main() -> None:
     def add(name: str, found: dict[str, dict[str, float]], share: str = "") -> None:
         formats = {"realised": ".3f", "ratio": ".2f", "bias": ".2f"}
         cells = (
-            ", ".join(format(each[key], spec) for each in found.values())
+            ", ".join(format(each[key], spec) if each else "-" for each in found.values())
             for key, spec in formats.items()
         )
         table.append([name, *cells, share])
@@ -108,7 +111,10 @@ def main() -> None:
         styled, found = peers.with_styles(market, read), {}
         for name, members in universes.items():
             stocks = np.flatnonzero(members[rows.start - 1 : rows.stop].any(axis=0))
-            found |= portfolios(peers.skfolio(styled, read, stocks), market, rows, {name: members})
+            found[name] = {}
+            if len(stocks) <= arguments.skfolio_stocks:
+                peer = peers.skfolio(styled, read, stocks)
+                found |= portfolios(peer, market, rows, {name: members})
         add("skfolio, on our styles", found)
 
     header = ("Model", "Volatility", "Realised over forecast", "Bias", "R²")

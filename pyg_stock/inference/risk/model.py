@@ -20,6 +20,7 @@ from pyg_stock.files import changing, write_json
 from pyg_stock.inference.header import ReadingOptions, damaged, read_checked, read_manifest, too_new
 from pyg_stock.inference.risk.settings import RiskSettings
 from pyg_stock.outputs import OutputFolder
+from pyg_stock.shown import Shown
 
 FORMAT = 1
 MANIFEST, WEIGHTS = "risk.json", "network.safetensors"
@@ -56,7 +57,7 @@ class RiskManifest(pydantic.BaseModel):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RiskModel:
+class RiskModel(Shown):
     """Forecasts the covariance of any market that has the columns which it was fitted with.
 
     It holds no prices and no state, so it serves new stocks and later days as it is.
