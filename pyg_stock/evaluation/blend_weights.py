@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from pyg_stock.evaluation.cross_section import blocks, ratio
 
-PULL = 10.0
+PULL = 1.0
 """How many independent days the pull toward equal weights is worth."""
 
 

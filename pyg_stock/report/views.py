@@ -86,14 +86,21 @@ def _run(run: "Fitted") -> View:
         for fold, periods in enumerate(run.folds)
         for period, (first, last) in periods.items()
     ).set_axis(["fold", "period", "first", "last"], axis=1)
-    tables = {"fits": fits, "folds": folds, "history": run.history}
+    update = metrics.get("update") or {}
+    trial = (update.get("trial") or {}).get("horizons", {})
+    tried = pd.DataFrame(list(trial.values()), pd.Index(map(int, trial), name="horizon"))
+    tables = {"update": tried, "fits": fits, "folds": folds, "history": run.history}
+    tables |= {"signal": _signal(horizons)} if horizons else {}
     valid = f"The members' validation IC is {fmt.number(fits['valid_ic'].mean())} on average."
     return View(
         f"{run.settings.model} on {run.market.name}, {plural(len(fits), 'fit')}",
-        _signal(horizons) if horizons else fits,
+        tried if trial else _signal(horizons) if horizons else fits,
         lambda: [*([horizon_chart(horizons)] if horizons else []), *learning_curves(run.history)],
         lambda: tables | ({"scores": run.scores} if run.manifest.finished else {}),
-        [valid, *metrics.get("caveats", _if_simulated(run.market.simulated))],
+        [
+            update.get("summary", valid),
+            *metrics.get("caveats", _if_simulated(run.market.simulated)),
+        ],
     )
 
 
