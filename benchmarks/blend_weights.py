@@ -35,7 +35,7 @@ for run in args.runs:
     rows, horizons = panel.rows, list(panel.horizons)
     scored = np.isfinite(panel.values[panel.horizons[horizons[0]]])
 
-    def standardised(values, scored=scored):
+    def standardised(values: np.ndarray, scored: np.ndarray = scored) -> np.ndarray:
         return np.nan_to_num(zscore(np.where(scored, values, np.nan), 1, nan_policy="omit"))
 
     own = {horizon: standardised(panel.values[name]) for horizon, name in panel.horizons.items()}

@@ -70,9 +70,8 @@ rng, rows = np.random.default_rng(0), []
 outputs = {output: settings.horizons[output] for output in (0, len(settings.horizons) - 1)}
 for output, horizon in outputs.items():
     alone = pd.Series([ic(output, frozenset([fit])).mean() for fit in range(len(fits))])
-    print(
-        f"{horizon}-day IC of {len(fits)} fits: {alone.min():.3f} to {alone.max():.3f}, deviation {alone.std():.4f}"
-    )
+    spread = f"{alone.min():.3f} to {alone.max():.3f}, with a deviation of {alone.std():.4f}"
+    print(f"The {horizon}-day IC of {len(fits)} fits runs from {spread}.")
 for seeds, members in (case for case in CASES if 2 * np.prod(case) <= len(fits)):
     rows.append([seeds, members])
     for output, horizon in outputs.items():

@@ -26,7 +26,7 @@ def signal(metrics: Mapping[str, Any]) -> None:
 
 
 def _signal(title: str, metrics: Mapping[str, Any]) -> None:
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         (
             horizon,
             figure(own["ic"], error=own["ic_error"]),
@@ -37,7 +37,13 @@ def _signal(title: str, metrics: Mapping[str, Any]) -> None:
         )
         for horizon, own in metrics["horizons"].items()
     ]
+    header: tuple[str, ...]
     header = ("Days", "IC", "reversal", "IC edge", "Rank IC", "reversal", "ICIR", "reversal")
+    if "label" in metrics:
+        own = metrics["horizons"].values()
+        learnt = (figure(each["label_ic"], error=each["label_ic_error"]) for each in own)
+        rows = [(*row[:2], ic, *row[2:]) for row, ic in zip(rows, learnt, strict=True)]
+        header = (*header[:2], "with label", *header[2:])
     print_table(title, header, rows)
     cirr = {name: figure(value, ".1%") for name, value in metrics["cirr"].items()}
     say(

@@ -12,6 +12,7 @@ _IMPLIED = {
     "feature": ("inputs",),
     "without": ("inputs",),
     "inputs": ("features",),
+    "validation days": ("train", "valid", "walk_forward"),
 }
 """A setting is not listed where one of these differs, and so says it already."""
 

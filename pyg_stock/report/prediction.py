@@ -34,6 +34,8 @@ def signal_sections(evaluation: Evaluation) -> Iterator[Section]:
         timings = {", at lag 0": metrics, ", at lag 1": metrics["lag_1"]}
     blocks: list[Chart | Table] = list(_charts(evaluation))
     blocks += (_horizon_table(f"By horizon{when}", each) for when, each in timings.items())
+    if "label" in metrics:
+        blocks.append(_label_table(metrics))
     if "trend" in metrics:
         blocks.append(_trend_table(timings))
     blocks.append(_cirr_table(timings))
@@ -136,6 +138,16 @@ def _ic_cells(found: Mapping[str, Any]) -> list[str]:
         else fmt.with_error(found[name], found[f"{name}_error"])
         for name in ("ic", "icir", "rank_ic", "rank_icir", "tradable_ic", "neutral_ic")
     ]
+
+
+def _label_table(metrics: Mapping[str, Any]) -> Table:
+    rows = [
+        [fmt.days(h), *(fmt.with_error(own[k], own[f"{k}_error"]) for k in ("label_ic", "ic"))]
+        for h, own in metrics["horizons"].items()
+    ]
+    header = ["Horizon", "IC with the label", "IC with real returns"]
+    note = "Every other figure here is of real returns."
+    return Table(f"The label that was learnt: {metrics['label']}", header, rows, note)
 
 
 def _trend_table(timings: dict[str, Headline]) -> Table:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from pyg_stock.inference.run import Fitted
     from pyg_stock.training.explain import Explanation
     from pyg_stock.workflows.audit import Audit
+    from pyg_stock.workflows.tuning import Validation
 
 _ICS = ["ic", "ic_error", "icir", "rank_ic", "tradable_ic", "neutral_ic"]
 
@@ -101,6 +102,18 @@ def _run(run: "Fitted") -> View:
             update.get("summary", valid),
             *metrics.get("caveats", _if_simulated(run.market.simulated)),
         ],
+    )
+
+
+def _validation(found: "Validation") -> View:
+    ics = found.table.rename(index=fmt.days)
+    bars = [Series(Key("Scores", plots.BLUE), ics["ic"], ics["error"].to_numpy())]
+    return View(
+        f"Validation IC of {found.settings.model}: {fmt.number(found.ic)}",
+        found.table,
+        lambda: [plots.bars("IC by horizon", bars), *learning_curves(found.history)],
+        lambda: {"history": found.history, "scores": found.scores},
+        ["These days chose the epoch, which flatters the figures a little."],
     )
 
 
@@ -220,7 +233,9 @@ def _signal(horizons: Mapping[int, Any]) -> pd.DataFrame:
         for name, figures in (("scores", own), ("reversal", own["reversal"]))
     }
     index = pd.MultiIndex.from_tuples(rows, names=["horizon", "predictor"])
-    return pd.DataFrame(list(rows.values()), index, [*_ICS, "edge", "edge_p_value"], float)
+    learnt = ["label_ic"] if any("label_ic" in each for each in rows.values()) else []
+    columns = [*_ICS, *learnt, "edge", "edge_p_value"]
+    return pd.DataFrame(list(rows.values()), index, columns, float)
 
 
 def _figures_chart(title: str, table: pd.DataFrame) -> Iterator[Chart]:
@@ -263,4 +278,5 @@ _VIEWS: dict[str, Callable[[Any], View]] = {
     "Leaderboard": _leaderboard,
     "RiskAssessment": _risk_assessment,
     "RiskModel": _risk_model,
+    "Validation": _validation,
 }

@@ -3,18 +3,22 @@
 import inspect
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import nn
 
 from pyg_stock.data import Market
+from pyg_stock.data.functions import without_columns
+from pyg_stock.data.graph.choice import choose_features, own_names
+from pyg_stock.data.reading.options import fits
 from pyg_stock.errors import UserError
+from pyg_stock.evaluation.labels import LabelSource
 from pyg_stock.inference.run import Fitted
 from pyg_stock.inference.settings import Settings, resolve_settings
 from pyg_stock.models.registry import MODELS, model_class, model_name
+from pyg_stock.training.plan import with_label
 from pyg_stock.training.variants import Variant
 
 _PERIODS = ("train", "valid", "test", "walk_forward", "expanding")
@@ -31,12 +35,15 @@ class _Reference(nn.Module):
 
 
 class Entry(NamedTuple):
-    """One run to fit: its contestant, its place in the comparison, and its added features."""
+    """One run to fit, of a model or of a ``variant``."""
 
     name: str
     settings: Settings
-    place: str
-    feature: tuple[Any, ...] = ()
+    variant: Variant | None = None
+
+    @property
+    def place(self) -> str:
+        return run_place(self.settings, self.variant)
 
 
 @dataclass(frozen=True)
@@ -44,42 +51,61 @@ class Lineup:
     """The settings that all are judged by, and the runs to fit.
 
     Attributes:
-        base: The first contestant, if it is a run. The fits then have its own columns.
+        base: The first contestant, if it is a run. The fits then have its features.
+        label: What was given as the ``label`` of all.
     """
 
     exam: Settings
     entries: list[Entry]
     base: Fitted | None
+    label: LabelSource | None
 
     @property
-    def features(self) -> list[Any]:
-        """Those that any variant adds."""
-        return list(dict.fromkeys(each for entry in self.entries for each in entry.feature))
+    def variants(self) -> list[Variant]:
+        return list(dict.fromkeys(entry.variant for entry in self.entries if entry.variant))
 
-    def markets(self, market: Market, asked: Sequence[str]) -> dict[tuple[Any, ...], Market]:
-        """For no added features and for each variant's, the market without the other variants'.
+    def common_market(self, market: Market, variant: Variant | None = None) -> Market:
+        """Of a market with every variant's columns, those that all have, and those of ``variant``.
 
         Each run is so the one that ``train`` makes, and holds whatever is tried beside it.
-
-        Args:
-            asked: The features that all were asked to have.
         """
-        columns = [*market.features, *market.market_features]
-        common = set(columns) - _matching(columns, self.features)
-        if self.base:
-            common = _matching(columns, (name.partition(":")[2] for name in self.base.features))
-        common |= _matching(columns, asked)
-        markets = {}
-        for added in dict.fromkeys([(), *(entry.feature for entry in self.entries)]):
-            own = common | _matching(columns, added)
-            if added and own == common:
-                raise UserError(f"The first contestant has the feature {added[0]} already.")
-            markets[added] = replace(
-                market,
-                features={name: x for name, x in market.features.items() if name in own},
-                market_features={n: x for n, x in market.market_features.items() if n in own},
-            )
+        tried = [name for each in self.variants for name in each.added]
+        wanted = [*self.exam.feature, *self.exam.without, *(variant.added if variant else ())]
+        wanted += self.base.manifest.own_columns if self.base else ()
+        unwanted = (
+            name
+            for name in own_names(market)
+            if (self.base or _any_fits(tried, name)) and not _any_fits(wanted, name)
+        )
+        return without_columns(market, unwanted)
+
+    def markets(self, market: Market) -> list[Market]:
+        """For each entry, the market with its columns and its label. Equal ones are one object."""
+        made: dict[object, Market] = {}
+        markets = []
+        for _, settings, variant in self.entries:
+            own = self.common_market(market, variant)
+            if variant:
+                self._require_a_change(variant, settings, own, self.common_market(market))
+            if (key := (*own_names(own), settings.label, settings.label_days)) not in made:
+                label = variant.changes.get("label", self.label) if variant else self.label
+                made[key] = with_label(own, settings, label)
+            markets.append(made[key])
         return markets
+
+    def _require_a_change(
+        self, variant: Variant, settings: Settings, market: Market, common: Market
+    ) -> None:
+        base = self.base.settings if self.base else self.entries[0].settings
+        ours, theirs = (
+            choose_features(on, each.features, each.feature, each.without)
+            for on, each in ((market, settings), (common, base))
+        )
+        rest = {"feature", "without", *(() if "seed" in variant.changes else ("seed",))}
+        if ours == theirs and settings.model_dump(exclude=rest) == base.model_dump(exclude=rest):
+            raise UserError(
+                f"The variant {variant.name} changes nothing: {base.model} is so already."
+            )
 
 
 def model_names(item: Any) -> list[str]:
@@ -113,7 +139,9 @@ def plan_lineup(
     given = dict(given)
     given |= given.pop("options", {})
     names = [name for name, each in contestants.items() if each is False]
-    if not (names or variants) and (idle := given.keys() - {"test", "protocol", *_LABELS}):
+    if not (names or variants) and (
+        idle := given.keys() - {"test", "protocol", "feature", *_LABELS}
+    ):
         raise UserError(f"Nothing is fitted for runs and tables, so {min(idle)} has no effect.")
     first, leader = next(iter(contestants.items()))
     base = leader if isinstance(leader, Fitted) else None
@@ -126,8 +154,13 @@ def plan_lineup(
     run = next((each for each in contestants.values() if isinstance(each, Fitted)), None)
     fields = {key: value for key, value in given.items() if key in Settings.model_fields}
     fields = _exam_of(run, given) | fields
+    if base:
+        fields = {"without": base.settings.without} | fields
+        fields["feature"] = [*base.settings.feature, *fields.get("feature", ())]
     exam = resolve_settings(_Reference, **fields)
     fields |= {key: getattr(exam, key) for key in COMMON}
+    # A recipe may have features of its own, which an empty list would wipe out.
+    fields = {key: x for key, x in fields.items() if key not in ("feature", "without") or x}
     models = {name: name for name in names} | (
         {first: base.settings.model} if base and variants else {}
     )
@@ -139,10 +172,9 @@ def plan_lineup(
         for name in models
     }
     entries = [
-        Entry(name, settings, run_place(settings))
+        Entry(name, resolve_settings(name, **chosen[name] | {"seed": seed}))
         for seed in range(exam.seed, exam.seed + seeds)
         for name in names
-        for settings in [resolve_settings(name, **chosen[name] | {"seed": seed})]
     ]
     for variant in variants:
         if variant.name in contestants:
@@ -150,8 +182,8 @@ def plan_lineup(
         each = variant.settings(
             base.settings if base else entries[0].settings, chosen[first], seeds
         )
-        entries += (Entry(variant.name, s, run_place(s, variant), variant.feature) for s in each)
-    return Lineup(exam, entries, base)
+        entries += (Entry(variant.name, settings, variant) for settings in each)
+    return Lineup(exam, entries, base, given.get("label"))
 
 
 def run_place(settings: Settings, variant: Variant | None = None) -> str:
@@ -168,10 +200,5 @@ def _exam_of(run: Fitted | None, given: Mapping[str, Any]) -> dict[str, Any]:
     return {key: getattr(run.settings, key) for key in ("protocol", *dates, *_LABELS)}
 
 
-def _matching(columns: Sequence[str], patterns: Iterable[Any]) -> set[str]:
-    wanted = [getattr(each, "__name__", each).casefold() for each in patterns]
-    return {
-        name
-        for name in columns
-        if any(name.casefold() == each or fnmatchcase(name.casefold(), each) for each in wanted)
-    }
+def _any_fits(patterns: Iterable[str], name: str) -> bool:
+    return any(fits(pattern, name) for pattern in patterns)

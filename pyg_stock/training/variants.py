@@ -7,7 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import pandas as pd
+
+from pyg_stock.data.functions import Functions, split_features
 from pyg_stock.errors import UserError
+from pyg_stock.evaluation.labels import label_name
 from pyg_stock.inference.settings import Settings, resolve_settings
 
 Changes: TypeAlias = str | Mapping[str, Any]
@@ -16,13 +20,18 @@ Variants: TypeAlias = str | Sequence[Changes] | Mapping[str, Any]
 """One variant's changes, a list of them, or a dict of them by name."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variant:
-    """Changes to a model. Its ``feature`` are added to the model's own."""
+    """Changes to a model. Its features, and its ``without``, are added to the model's own.
+
+    Attributes:
+        added: The names and patterns of its features, those of the ``functions`` among them.
+    """
 
     name: str
     changes: dict[str, Any]
-    feature: tuple[Any, ...]
+    added: list[str]
+    functions: Functions
 
     def settings(self, base: Settings, kept: Mapping[str, Any], seeds: int) -> list[Settings]:
         """For each seed, ``base`` with the changes.
@@ -33,11 +42,12 @@ class Variant:
         """
         defaults = _flat(resolve_settings(base.model, recipe=base.recipe))
         chosen = {key: value for key, value in _flat(base).items() if defaults.get(key) != value}
-        first = resolve_settings(base.model, **(chosen | dict(kept) | self.changes))
-        if first == base and not self.feature:
-            raise UserError(
-                f"The variant {self.name} changes nothing: {base.model} is that already."
-            )
+        own = resolve_settings(base.model, without=self.changes.get("without")).without
+        inputs = {
+            "feature": [*base.feature, *self.added],
+            "without": [*own, *(name for name in base.without if name not in self.added)],
+        }
+        first = resolve_settings(base.model, **(chosen | dict(kept) | self.changes | inputs))
         return [first.model_copy(update={"seed": first.seed + n}) for n in range(seeds)]
 
     @property
@@ -65,10 +75,8 @@ def read_variants(variants: Variants) -> list[Variant]:
             )
         if name in found:
             raise UserError(f"Two variants are called {name}. Give each once, or name them.")
-        feature = changes.pop("feature", ())
-        found[name] = Variant(
-            name, changes, tuple(feature if isinstance(feature, list | tuple) else [feature])
-        )
+        names, functions = split_features(changes.pop("feature", ()))
+        found[name] = Variant(name, changes, [*names, *functions], functions)
     return list(found.values())
 
 
@@ -91,14 +99,17 @@ def _parsed(text: str) -> dict[str, Any]:
             f"--try {text!r} is not KEY=VALUE. Write it like --try feature=pb, or with several "
             'changes like --try "lr=0.001 epochs=8".'
         )
-    changes: dict[str, Any] = {key.lstrip("-").replace("-", "_"): value for key, value in pairs}
-    if "feature" in changes:
-        changes["feature"] = [n for key, v in pairs if key == "feature" for n in v.split(",")]
+    changes: dict[str, Any] = {}
+    for key, value in ((key.lstrip("-").replace("-", "_"), value) for key, value in pairs):
+        several = key in ("feature", "without")
+        changes[key] = [*changes.get(key, ()), *value.split(",")] if several else value
     return changes
 
 
 def _spelt(value: Any) -> str:
-    if isinstance(value, list | tuple):
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return label_name(value)
+    if isinstance(value, list | tuple | Mapping):
         return ",".join(map(_spelt, value))
     return getattr(value, "__name__", str(value))
 

@@ -3,7 +3,8 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import cache
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,13 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market, read_scores
+from pyg_stock.data.functions import Features, split_features
+from pyg_stock.data.graph.choice import own_names
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation import Leaderboard
 from pyg_stock.evaluation.compare import verdict_horizon
 from pyg_stock.evaluation.scores import named_horizons
+from pyg_stock.inference.manifest import Manifest
 from pyg_stock.inference.run import Fitted
 from pyg_stock.inference.settings import Settings
 from pyg_stock.report import write_leaderboard
@@ -24,12 +28,13 @@ from pyg_stock.training.folder import RunFolder, RunsOutput
 from pyg_stock.training.lineup import Lineup, model_names, plan_lineup
 from pyg_stock.training.memory import memory_mapped
 from pyg_stock.training.plan import plan_folds
+from pyg_stock.training.pool import OnEpoch
 from pyg_stock.training.variants import Variants, read_variants
 from pyg_stock.workflows.entrants import Entrant, judge, refuse_repeats, shared_cells
-from pyg_stock.workflows.inputs import Data, input_files, open_market
+from pyg_stock.workflows.inputs import Data, MarketSource, input_files, open_market
 from pyg_stock.workflows.named_scores import Listed, files_of, name_each
 from pyg_stock.workflows.run_report import can_be_judged, with_vouched
-from pyg_stock.workflows.training_data import Names, read_and_screen
+from pyg_stock.workflows.training_data import Names, asked_features, read_and_screen
 
 
 def compare(
@@ -40,8 +45,9 @@ def compare(
     variants: Variants = (),
     seeds: int = 3,
     judge_at: int | None = None,
-    feature: Names = (),
+    feature: Features = (),
     vouch: Names = (),
+    on_epoch: OnEpoch | None = None,
     resume: bool = True,
     overwrite: bool = False,
     workers: int | None = None,
@@ -66,14 +72,14 @@ def compare(
             is one fit, not an ensemble.
         seeds: How many seeds, counting up from the setting ``seed``.
         judge_at: The horizon of the verdicts; by default the shortest.
-        feature, vouch: As for ``train``.
+        feature, vouch, on_epoch: As for ``train``.
         resume: Keep the fits that ``out`` holds of the same comparison, and make only the others.
         overwrite: Replace the comparison in ``out``, with all of its fits.
         read_table: Reads each file that is not a run.
         settings: As for ``train``. ``minutes`` is the summed fitting time of each model and seed.
             The dates, universe and labels are by default those of the first run.
     """
-    tried = read_variants(variants)
+    tried, feature = read_variants(variants), asked_features(data, feature)
     named = name_each(models, model_names) or ({"factorgcl": []} if tried else {})
     with ExitStack() as stack:
         out = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
@@ -81,7 +87,7 @@ def compare(
         output = stack.enter_context(comparison_output(out, resume, overwrite, inputs))
         kept = kept_runs(output)
         saved = [
-            Entrant.open(name, place, each, read_table)
+            Entrant.open(name, place, each, read_table, split_features(feature)[1])
             for name, given in named.items()
             for place, each in enumerate(given)
         ]
@@ -91,88 +97,96 @@ def compare(
             horizons = named_horizons(saved[0].scores().columns)
             settings = {"horizons": list(horizons)} | settings if horizons else settings
         contestants = {name: runs.get(name, bool(given)) for name, given in named.items()}
+        # A comparison, like a run, remembers its features.
+        earlier = next((path for path in kept if "+" not in path.parent.name), None)
+        settings["feature"] = [
+            *feature,
+            *(Manifest.read(earlier).settings.feature if earlier else ()),
+        ]
         lineup = plan_lineup(contestants, tried, seeds, settings)
         verdict_horizon(judge_at, lineup.exam.horizons)
+        folders = [RunFolder(output, entry.settings, entry.place) for entry in lineup.entries]
 
-        first_run = next((each.run for each in saved if each.run), None)
         fitted: list[Entrant] = []
         if lineup.entries:
-            fitting = {"workers": workers, "cluster": cluster, "progress": progress}
-            market, fitted = _fit(data, lineup, saved, output, kept, feature, vouch, fitting)
+            market = _read(data, lineup, output, earlier, feature, vouch)
+            stage_marker(output, lineup.exam, lineup.common_market(market), resumed=bool(kept))
+            _check_test_days(market, lineup.exam, saved)
+            with queued_fits(
+                lineup.markets(market),
+                [entry.settings for entry in lineup.entries],
+                folders=folders,
+                workers=workers,
+                cluster=cluster,
+                progress=progress,
+                on_epoch=on_epoch,
+                summed_minutes=True,
+                keep_going=True,
+            ) as run_fits:
+                if not isinstance(data, Market):
+                    market = memory_mapped(market, output.scratch)
+                outcomes = run_fits()
+            errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+            if len(errors) == len(outcomes) and not saved:
+                raise errors[0]
+            pairs = zip(lineup.entries, outcomes, strict=True)
+            fitted = [Entrant(entry.name, entry.settings.seed, made) for entry, made in pairs]
         else:
-            market = open_market(data, first_run)
+            market = open_market(
+                _without_features(data), next((e.run for e in saved if e.run), None)
+            )
         order = [*named, *(variant.name for variant in tried)]
         entrants = sorted([*saved, *fitted], key=lambda each: order.index(each.name))
         vouched = (name for each in entrants if each.run for name in each.run.manifest.vouched)
         market = with_vouched(market, list(dict.fromkeys(vouched)))
-        board = judge(entrants, market, lineup.exam, judge_at, _markets(data, market))
+        board = judge(entrants, market, lineup.exam, judge_at, partial(_market_of, data, market))
         write_leaderboard(board, output.stage, market=market)
         output.save()
     return board
 
 
-def _fit(
+def _read(
     data: Data,
     lineup: Lineup,
-    saved: Sequence[Entrant],
     output: RunsOutput,
-    kept: Sequence[Path],
-    feature: Names,
+    kept: Path | None,
+    feature: list[Any],
     vouch: Names,
-    fitting: dict[str, Any],
-) -> tuple[Market, list[Entrant]]:
-    """Read and check all before the first fit. Returns the market with every variant's columns."""
-    exam, entries = lineup.exam, lineup.entries
-    folders = [RunFolder(output, entry.settings, entry.place) for entry in entries]
-    feature, vouch = ([each] if isinstance(each, str) else [*each] for each in (feature, vouch))
-    if lineup.base:
-        feature += lineup.base.manifest.own_columns
-        vouch += lineup.base.manifest.vouched
-    plain = (
-        path for path in kept if path.parents[1].name == "runs" and "+" not in path.parent.name
-    )
-    earlier = next(plain, getattr(lineup.base, "folder", None))
-    market = read_and_screen(data, exam, output, earlier, [*feature, *lineup.features], vouch)
-    markets = lineup.markets(market, feature)
-    stage_marker(output, exam, markets[()], resumed=bool(kept))
-    planned = _test_cells(market, exam)
-    if saved:
-        shared_cells(saved, market, exam, planned)
-    with queued_fits(
-        [markets[entry.feature] for entry in entries],
-        [entry.settings for entry in entries],
-        folders=folders,
-        summed_minutes=True,
-        keep_going=True,
-        **fitting,
-    ) as run_fits:
-        del markets
-        market = market if market is data else memory_mapped(market, output.scratch)
-        outcomes = run_fits()
-    if not saved and all(isinstance(outcome, Exception) for outcome in outcomes):
-        raise outcomes[0]  # type: ignore[misc]
-    pairs = zip(entries, outcomes, strict=True)
-    return market, [Entrant(entry.name, entry.settings.seed, outcome) for entry, outcome in pairs]
+) -> Market:
+    """The market with every variant's columns, each of which has passed the leak screen."""
+    vouch, exam = [vouch] if isinstance(vouch, str) else [*vouch], lineup.exam
+    for variant in lineup.variants:
+        names = (name for name in variant.added if name not in variant.functions)
+        feature = [*feature, *names, variant.functions]
+        left_out = tuple(name for name in exam.without if name not in variant.added)
+        exam = exam.model_copy(update={"without": left_out})
+    if base := lineup.base:
+        feature = [*feature, *base.manifest.own_columns, base.functions]
+        vouch, kept = [*vouch, *base.manifest.vouched], kept or getattr(base, "folder", None)
+    return read_and_screen(data, exam, output, kept, feature, vouch)
 
 
-def _test_cells(market: Market, exam: Settings) -> np.ndarray:
+def _check_test_days(market: Market, exam: Settings, saved: Sequence[Entrant]) -> None:
+    """Before any fit: there must be test days, and the runs and tables must have some of them."""
     folds = plan_folds(market, exam)
     if not can_be_judged(market, exam, folds[0].test.start):
         raise UserError("A comparison needs test days with known returns. Start --test earlier.")
-    cells = np.zeros(market.shape, dtype=bool)
-    cells[folds[0].test.start : folds[-1].test.stop] = True
-    return cells
+    planned = np.zeros(market.shape, dtype=bool)
+    planned[folds[0].test.start : folds[-1].test.stop] = True
+    if saved:
+        shared_cells(saved, market, exam, planned)
 
 
-def _markets(data: Data, market: Market) -> Callable[[Fitted], Market]:
-    """For a run, ``market`` if that has the run's own columns; else ``data`` is read with them."""
+def _without_features(data: Data) -> Data:
+    """Runs know their own columns, and tables need none."""
+    if not isinstance(data, MarketSource):
+        return data
+    return replace(data, options={k: v for k, v in data.options.items() if k != "feature"})
 
-    @cache
-    def read(columns: tuple[str, ...], run: Fitted) -> Market:
-        return open_market(data, run, columns)
 
-    def market_of(run: Fitted) -> Market:
-        columns = tuple(run.manifest.own_columns)
-        return market if market.features.keys() >= set(columns) else read(columns, run)
-
-    return market_of
+def _market_of(data: Data, market: Market, run: Fitted) -> Market:
+    """``market``, if it has the run's own columns; else ``data`` is read again with them."""
+    columns = run.manifest.own_columns
+    if set(columns) <= set(own_names(market)):
+        return market
+    return open_market(_without_features(data), run, columns)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market, forward_returns
+from pyg_stock.data.functions import Functions
 from pyg_stock.data.splits import period_rows
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.evaluation import (
@@ -53,12 +54,18 @@ class Entrant:
 
     @classmethod
     def open(
-        cls, name: str, place: int, given: Any, read_table: Callable[[Path], pd.DataFrame]
+        cls,
+        name: str,
+        place: int,
+        given: Any,
+        read_table: Callable[[Path], pd.DataFrame],
+        functions: Functions,
     ) -> "Entrant":
         if isinstance(given, Fitted):
             return cls(name, given.settings.seed, given)
         if isinstance(given, Path) and is_run(given):
             run = read_run(given, Manifest.read(given))
+            run = run.using({k: v for k, v in functions.items() if k in run.manifest.functions})
             return cls(name, run.settings.seed, run, run.settings.model in MODELS)
         return cls(
             name, place, read_table(given) if isinstance(given, Path) else open_scores(given)[0]

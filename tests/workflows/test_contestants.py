@@ -97,6 +97,32 @@ def test_a_planted_feature_helps_and_the_base_is_fitted_once(market, tmp_path):
     assert contents(base) == before
 
 
+def test_variants_of_functions_built_in_features_and_labels(market, tmp_path):
+    def level(market):
+        return np.log(market.close)
+
+    label = table(market, label=next(forward_returns(market, [1])))
+    variants = {
+        "function": {"feature": level},
+        "swap": "feature=return_5 without=vwap",
+        "ranks": "label=rank",
+        "own": {"label": label, "label_days": 2},
+    }
+    options = SETTINGS | {"epochs": 1, "seeds": 1, "feature": "return_20", "without": "high"}
+    board = compare(market, tmp_path, [toys.Linear], variants=variants, **options)
+    assert board.differences.to_numpy().tolist()[:3] == [
+        ["function", "inputs", "level", ""],
+        ["swap", "inputs", "return_5", "vwap"],
+        ["ranks", "label", "rank", "return"],
+    ]
+    assert board.table["valid_edge"][[*variants]].notna().tolist() == [True, True, False, False]
+    assert set(board.verdicts["verdict"][:4]) == {"cannot tell"}
+    del options["feature"]
+    assert compare(market, tmp_path, [toys.Linear], **options).reference.settings["feature"] == [
+        "return_20"
+    ]
+
+
 def test_variants_and_models_sit_the_exam_of_a_saved_run(market, saved, tmp_path):
     board = compare(
         market,
@@ -136,6 +162,9 @@ def test_mistakes_are_named_before_any_fit(market, saved, tmp_path):
         ("mlp", {"variants": "lrr=1"}, "Did you mean lr"),
         ("mlp", {"variants": "lr"}, "not KEY=VALUE"),
         ("mlp", {"variants": "lr=0.004"}, "changes nothing"),
+        ("mlp", {"variants": "feature=return"}, "changes nothing"),
+        ("mlp", {"variants": "without=retrun"}, "Did you mean return"),
+        ("mlp", {"variants": "feature=next", "without": "next"}, "seems to know the future"),
         ("mlp", {"variants": "feature=nxet"}, "nxet"),
         ("mlp", {"variants": "feature=next"}, "seems to know the future"),
         ({"reversal": scores}, {}, "that of a row"),
@@ -143,7 +172,10 @@ def test_mistakes_are_named_before_any_fit(market, saved, tmp_path):
     ):
         with pytest.raises(UserError, match=message):
             compare(
-                leaky if "feature" in str(options) else market, tmp_path / "out", models, **options
+                leaky if "feature=n" in str(options) else market,
+                tmp_path / "out",
+                models,
+                **options,
             )
     assert not (tmp_path / "out").exists()
 
@@ -185,7 +217,7 @@ def test_names_of_contestants(tmp_path, monkeypatch):
 
 def test_spellings_of_variants():
     (variant,) = read_variants("feature=a,b  horizons = 1,5 feature='my idea'")
-    assert (variant.feature, variant.changes) == (("a", "b", "my idea"), {"horizons": "1,5"})
+    assert (variant.added, variant.changes) == (["a", "b", "my idea"], {"horizons": "1,5"})
     assert [each.name for each in read_variants({"lr": 0.1, "feature": ["a"]})] == [
         "lr=0.1 feature=a"
     ]
