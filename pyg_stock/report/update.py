@@ -56,8 +56,8 @@ class UpdateSummary(NamedTuple):
             return "Too little is new to the parent to compare the update with it."
         start, end = (self.trial.metrics[side] for side in ("start", "end"))
         return (
-            f"The update was also made as of the day before {start}, and tried from then to {end}, "
-            f"on days that neither model had learnt from. {_SENTENCES[self.verdict]}"
+            f"To test it, the same update was made from the data before {start}, and set beside "
+            f"the parent up to {end}: days that neither had learnt from. {_SENTENCES[self.verdict]}"
         )
 
 

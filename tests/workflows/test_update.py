@@ -288,7 +288,7 @@ def test_a_risk_model_is_updated(tmp_path):
         first.checksum,
         f"{DAYS[460]:%F}",
     )
-    figures = found["trial"]["horizons"][1]
+    figures = found["trial"]["horizons"]["1"]
     assert figures["gain"] == pytest.approx(figures["new"] - figures["parent"]) != 0
     shutil.rmtree(tmp_path / "a")
     new, old = (each.forecast(MARKET) for each in (load_risk(tmp_path / "b"), first))
