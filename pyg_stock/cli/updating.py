@@ -31,6 +31,9 @@ def update(
         str | None, option("The class, if RUN is of your own model.", None, "package.module:Class")
     ] = None,
     edited: Annotated[bool, flag("--edited", "Use --model although its code has changed.")] = False,
+    label: Annotated[
+        Path | None, option("A newer file of RUN's own label. Default: its file.", None, "FILE")
+    ] = None,
     vouch: Annotated[
         list[str] | None, option("Keep this column though it looks like a leak.", None, "NAME")
     ] = None,
@@ -44,9 +47,9 @@ def update(
 ) -> None:
     """Let a run or a risk model learn from new days. Its past scores stay as they are."""
     parent = pyg_stock.load_run(run, model, edited=True) if edited else run
-    keywords = given(method=method, vouch=vouch, device=device, workers=workers, cluster=cluster)
-    keywords |= evening.keywords() | {"model": model, "resume": resume, "overwrite": overwrite}
-    pyg_stock.update(parent, data.source(), out, **keywords)
+    keywords = given(method=method, model=model, label=label, vouch=vouch, device=device)
+    keywords |= given(workers=workers, cluster=cluster, resume=resume, overwrite=overwrite)
+    pyg_stock.update(parent, data.source(), out, **keywords, **evening.keywords())
     metrics = json.loads((out.expanduser() / "metrics.json").read_bytes())
     found = metrics["update"]
     summary.result |= {"run": out, "update": found}

@@ -1,6 +1,6 @@
 """``pyg-stock update``: a run or a risk model, brought up to new data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast, get_args
 
@@ -12,6 +12,7 @@ from pyg_stock.workflows.inputs import Data, Model, RunSource, as_path
 from pyg_stock.workflows.updating import Request
 
 if TYPE_CHECKING:
+    from pyg_stock.evaluation.labels import LabelSource
     from pyg_stock.inference.run import Run
 
 
@@ -23,7 +24,8 @@ def update(
     method: str = "warm",
     asof: object = None,
     accept: Iterable[str] | str = (),
-    vouch: Iterable[str] | str = (),
+    label: "LabelSource | None" = None,
+    vouch: Sequence[str] | str = (),
     model: Model = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -43,6 +45,7 @@ def update(
         method: ``warm`` goes on from the parent's weights; ``full`` trains from scratch.
         asof: Use nothing after this day, which the data must reach.
         accept: The names of checks of the data that may fail.
+        label: A newer file or table of the run's own label; by default its file is read again.
         vouch: Columns to keep although they now fail the screen for leaks.
         model: The class, or ``package.module:Class``, if the run is of the user's own model.
         resume: Go on from the last epoch that each fit saved in ``out``.
@@ -74,4 +77,4 @@ def update(
         return update_risk_model(cast("str | Path | RiskModel", run), request)
     from pyg_stock.workflows.updating.run import update_run
 
-    return update_run(run, request, model, vouch, device, workers=workers, cluster=cluster)
+    return update_run(run, request, model, label, vouch, device, workers=workers, cluster=cluster)

@@ -9,7 +9,7 @@ import torch
 from scipy.stats import pearsonr
 from torch import nn
 
-from pyg_stock import BadDataError, NotYetError, UserError, load_run, predict
+from pyg_stock import BadDataError, NotYetError, UserError, load_run, predict, train
 from pyg_stock.cli import main
 from pyg_stock.data import read_market, write_market
 from pyg_stock.data.labels import forward_returns
@@ -316,3 +316,25 @@ def test_the_command_shows_the_trial_and_says_when_the_data_is_not_newer(parent,
     found = json.loads(command("--resume", "--json")[1])["result"]["update"]
     assert found["parent_checksum"] == parent.checksum
     assert f"{found['trial']['horizons']['5']['gain_error']:.4f}" in shown
+
+
+def turnover(market):
+    return market.volume * market.close
+
+
+def test_a_function_and_a_label_of_the_users_own_are_carried_on(tmp_path):
+    def label(market):
+        values = pd.DataFrame(next(forward_returns(market, [5])), market.dates, market.symbols)
+        return values.rename_axis(index="date", columns="symbol").stack().rename("y").reset_index()
+
+    own = {"feature": [turnover], "label": label(OLD), "label_days": 6, "horizons": (5,)}
+    first = train(OLD, tmp_path / "a", model=toys.Linear, test="none", **toys.QUICK, **own)
+    with pytest.raises(UserError, match="function turnover"):
+        update(first.folder, NEW, tmp_path / "b", model=toys.Linear)
+    with pytest.raises(UserError, match="train anew"):
+        update(first, NEW, tmp_path / "b", label="industry")
+    run = update_with_report(first, NEW, tmp_path / "b", label=label(NEW), progress=False)
+    assert run.features == first.features
+    assert np.isfinite(run.metrics["horizons"][5]["label_ic"])
+    last = predict(run, NEW).sort_values("symbol")["score_5"]
+    np.testing.assert_allclose(last, run.scores["score_5"][-len(last) :], atol=1e-4)

@@ -1,19 +1,24 @@
 """From a run and newer prices to a new run with its report."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 from pyg_stock.data import Market
+from pyg_stock.data.functions import split_features
+from pyg_stock.data.graph.choice import own_names
 from pyg_stock.data.last_day import refuse
 from pyg_stock.data.reading.latest import Latest
 from pyg_stock.errors import UserError
+from pyg_stock.evaluation.labels import LabelSource, is_own, label_name
 from pyg_stock.evaluation.trial import Trial
 from pyg_stock.inference.header import METRICS, REPORT, TRIAL, Label, Update
 from pyg_stock.inference.run import Run, read_table
+from pyg_stock.inference.settings import Settings
 from pyg_stock.report.update import UpdateSummary
 from pyg_stock.training.fitting import fit_all
 from pyg_stock.training.folder import RUN_FILES, RunFolder, RunsOutput
+from pyg_stock.training.labels import checked_label
 from pyg_stock.training.memory import memory_mapped
 from pyg_stock.training.updating.ensemble import UpdateEnsemble
 from pyg_stock.training.updating.folds import later_fold
@@ -22,7 +27,7 @@ from pyg_stock.training.updating.past import past_failures
 from pyg_stock.workflows.day import check_day, read_day
 from pyg_stock.workflows.inputs import Model, RunSource, as_run, input_files, reusable_options
 from pyg_stock.workflows.run_report import report_run
-from pyg_stock.workflows.training_data import screen_columns
+from pyg_stock.workflows.training_data import Names, asked_features, screen_columns
 from pyg_stock.workflows.updating import Request
 
 
@@ -30,43 +35,73 @@ def update_run(
     run: RunSource,
     request: Request,
     model: Model,
-    vouch: Iterable[str] | str,
+    label: LabelSource | None,
+    vouch: Names,
     device: str | None,
     **pool: Any,
 ) -> Run:
     data = request.data
+    fitted = as_run(run, model).using(split_features(asked_features(data, ()))[1])
+    if isinstance(fitted, Run) and not fitted.finished:
+        raise fitted.manifest.lacks(fitted.folder, "scores")
+    settings = _settings(fitted.settings, label, device)
     with RunsOutput(
         request.out,
         "update",
         (*RUN_FILES, TRIAL),
         resume=request.resume,
         overwrite=request.overwrite,
-        inputs=input_files(data),
+        inputs=[*input_files(data), settings.label],
     ) as output:
-        fitted = as_run(run, model)
-        if isinstance(fitted, Run) and not fitted.finished:
-            raise fitted.manifest.lacks(fitted.folder, "scores")
-        settings = fitted.settings.model_copy(update={"device": device} if device else {})
         folder = RunFolder(output, settings)
         latest = read_day(data, fitted, request.asof)
-        if not isinstance(data, Market):
-            latest = latest._replace(market=memory_mapped(latest.market, output.scratch))
         market = latest.market
+        if not isinstance(data, Market):
+            latest = latest._replace(market=(market := memory_mapped(market, output.scratch)))
         parent = Parent(fitted, market)
         record = _record(parent, latest, request)
         _check_resumed(folder, record)
 
+        fold = later_fold(parent, parent.unscored[-1:], record.method)
         output.reading = reusable_options(data, fitted)
-        vouch = [*fitted.manifest.vouched, *([vouch] if isinstance(vouch, str) else vouch)]
-        days = later_fold(parent, parent.unscored[-1:], record.method).train
-        output.vouched = screen_columns(parent.market, settings, vouch, days)
+        output.functions, output.columns = dict(fitted.manifest.functions), {*own_names(market)}
+        output.vouched = _screen(parent, fold.train, vouch)
+        parent.market = checked_label(parent.market, settings, [fold], label)
 
         make = partial(UpdateEnsemble, parent=parent, update=record)
         options = {"folders": [folder], "make": make, "progress": request.progress, **pool}
-        child = cast(Run, fit_all(market, [settings], **options)[0])
+        child = cast(Run, fit_all(market, [settings], **options)[0]).using(fitted.functions)
         if not all((child.folder / name).exists() for name in (METRICS, REPORT)):
+            market = replace(market, labels=parent.market.labels)
             report_run(child, market, output, update=_summary(child, market))
     return child
+
+
+def _settings(parent: Settings, label: LabelSource | None, device: str | None) -> Settings:
+    changes = {"device": device or parent.device}
+    if label is not None:
+        changes["label"] = label_name(label)
+        if changes["label"] != parent.label and not all(
+            map(is_own, [changes["label"], parent.label])
+        ):
+            raise UserError(
+                "An update takes --label only for a newer file of the run's own label. To learn "
+                "another label, train anew."
+            )
+    return parent.model_copy(update=changes)
+
+
+def _screen(parent: Parent, days: range, vouch: Names) -> tuple[str, ...]:
+    """Screen the columns that the run reads, since their new days may leak."""
+    run, market = parent.run, parent.market
+    used = {name.partition(":")[2] for name in run.features}
+    market = replace(
+        market,
+        features={k: v for k, v in market.features.items() if k in used},
+        market_features={k: v for k, v in market.market_features.items() if k in used},
+    )
+    vouch = [*run.manifest.vouched, *([vouch] if isinstance(vouch, str) else vouch)]
+    return screen_columns(market, run.settings, vouch, days)
 
 
 def _record(parent: Parent, latest: Latest, request: Request) -> Update:
