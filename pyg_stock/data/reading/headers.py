@@ -15,10 +15,15 @@ _SYMBOL_ROW = ("ticker", "tickers", "symbol", "symbols")
 
 @dataclass(frozen=True)
 class Request:
-    """The kind of table that is wanted, by which its header is told from the lines around it."""
+    """The kind of table that is wanted, by which its header is told from the lines around it.
+
+    Attributes:
+        may_be_empty: Whether a header without rows is a table too, as a new account's holdings are.
+    """
 
     vocabulary: dict[str, str]
     options: Options
+    may_be_empty: bool = False
 
     def score(self, cells: Sequence[str]) -> int:
         """How many of the wanted fields a line names."""

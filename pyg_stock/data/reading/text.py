@@ -32,6 +32,8 @@ def text_table(name: str, data: bytes, request: Request) -> Table:
     found = [line for _, line in zip(range(HEADER_LINES), _LINE.finditer(text), strict=False)]
     separator, header, first = _layout(name, [line[1] for line in found], request)
     if not header or first >= len(found) or found[first].start() == len(text):
+        if header and request.may_be_empty:
+            return Table(name, header, lambda _: pa.array([], pa.string()), np.arange(0))
         raise NoTableError(f"{name} has no rows of data.")
     require_within(len(header), "columns", name)
     body = text[found[first].start() :]

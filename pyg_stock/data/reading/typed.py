@@ -130,8 +130,9 @@ def sheet_tables(name: str, path: PurePath, data: bytes, request: Request) -> li
             for line in lines[top + 1 : bottom + 1]:
                 line[left : left + 1] = lines[top][left : left + 1]
         header, first, score = find_header(lines[:HEADER_LINES], request)
-        if header and lines[first:]:
-            columns = [pa.array(texts, pa.string()) for texts in zip(*lines[first:], strict=True)]
+        if header and (lines[first:] or request.may_be_empty):
+            cells = list(zip(*lines[first:], strict=True)) or [()] * len(header)
+            columns = [pa.array(texts, pa.string()) for texts in cells]
             rows = np.arange(first + 1, len(lines) + 1, dtype=np.int32)
             table = Table(name, header, columns.__getitem__, rows, path)
             found.append((score, sheet, table))
