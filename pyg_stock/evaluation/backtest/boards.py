@@ -29,6 +29,8 @@ class Board:
     half_up: bool = True
 
 
+BOARD_LOT = 100
+"""Every board takes orders in multiples of this many shares, from its smallest order on."""
 BOARDS = {
     "main": Board(
         {"SH": ("60",), "SZ": ("00",)},

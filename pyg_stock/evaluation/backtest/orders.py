@@ -1,5 +1,6 @@
 """From target weights to orders in shares, with nothing but what the signal day's close knows."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from pyg_stock.allocation.costs import Costs
+from pyg_stock.evaluation.backtest.boards import BOARD_LOT
 from pyg_stock.evaluation.backtest.settings import HEADROOM, BacktestSettings
 
 DUST = 1e-9
@@ -112,9 +114,7 @@ def size_orders(
         return np.where(shares == position, shares, lots)
 
     def proceeds(shares: np.ndarray) -> np.ndarray:
-        value = shares * price * (1 - rules.headroom)
-        value -= rules.costs.fees(value, True) + _slippage(value, rules.costs, quotes.thinness)
-        return value.sum(axis=-1)
+        return cash_flows(-shares, price, quotes.thinness, rules).sum(axis=-1)
 
     sold = rounded(np.minimum(np.maximum(-wanted, 0), most_sold), long)
     cash = holdings.cash + proceeds(sold)
@@ -123,7 +123,8 @@ def size_orders(
         share = -cash / np.maximum(holdings.cash + proceeds(most) - cash, DUST)
         more = sold + (most - sold) * share.clip(0, 1)[..., None]
         if rules.lot:
-            more = np.maximum(np.ceil(more / rules.lot) * rules.lot, quotes.smallest_order)
+            lot = lot_sizes(rules.lot, quotes.smallest_order)
+            more = np.maximum(np.ceil(more / lot) * lot, quotes.smallest_order)
         sold = np.where(cash[..., None] < 0, np.minimum(more, most), sold)
         cash = holdings.cash + proceeds(sold)
 
@@ -133,9 +134,25 @@ def size_orders(
     return rounded(bought, short) - sold
 
 
+def cash_flows(
+    orders: np.ndarray, price: np.ndarray, thinness: np.ndarray | float, rules: OrderRules
+) -> np.ndarray:
+    """The cash that each order brings in after costs, if its price is worse by the headroom."""
+    side = np.sign(orders)
+    value = np.abs(orders) * price * (1 + side * rules.headroom)
+    costs = rules.costs.fees(value, side < 0) + _slippage(value, rules.costs, thinness)
+    return -side * value - costs
+
+
+def lot_sizes(lot: int, smallest: np.ndarray) -> np.ndarray | int:
+    """Each stock's lot. On China's boards, which have a ``smallest`` order, it is theirs too."""
+    return np.where(smallest > 0, math.lcm(lot, BOARD_LOT), lot) if lot % BOARD_LOT else lot
+
+
 def whole_lots(shares: np.ndarray, lot: int, smallest: np.ndarray) -> np.ndarray:
-    """``shares`` rounded down to a multiple of ``lot``, or to 0 if that is under ``smallest``."""
-    lots = np.floor(shares / lot + DUST) * lot
+    """``shares`` rounded down to whole lots, or to 0 if that is under the ``smallest`` order."""
+    size = lot_sizes(lot, smallest)
+    lots = np.floor(shares / size + DUST) * size
     return lots * (lots >= smallest)
 
 

@@ -63,7 +63,8 @@ class BacktestSettings:
         limits: Whether to refuse buys at limit-up and sales at limit-down.
         buy_st: Whether stocks under special treatment (ST) may be bought.
         capital: The cash at the start.
-        lot: Orders are rounded down to a multiple of this many shares; 0 allows fractions.
+        lot: Orders are rounded down to a multiple of this many shares, and those of A-shares to
+            one of 100 too; 0 allows fractions.
         min_fee: The least that a fill costs.
         reserve: For ``"dropout"``, the share of its cash that a day's buys leave unspent.
         headroom: For ``"weights"``, how far prices may move against the orders before the cash

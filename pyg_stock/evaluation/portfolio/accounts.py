@@ -11,6 +11,7 @@ from pyg_stock.allocation.outlook import Outlook
 from pyg_stock.errors import plural
 from pyg_stock.evaluation.backtest import Holdings, Simulator
 from pyg_stock.evaluation.portfolio.planner import Planner
+from pyg_stock.evaluation.portfolio.rounding import targets_in_lots
 
 
 class Accounts:
@@ -18,6 +19,7 @@ class Accounts:
 
     def __init__(self, planner: Planner, simulator: Simulator, views: list[Outlook]) -> None:
         self.planner, self.exchange, self.views = planner, simulator.exchange, views
+        self.rules = simulator.rules
         days = planner.signals.stop - planner.signals.start
         self.targets = np.zeros((days, len(planner.stocks)))
         self._breaches: list[tuple[Any, ...]] = []
@@ -26,16 +28,17 @@ class Accounts:
     def __call__(self, row: int, holdings: Holdings) -> np.ndarray:
         planner, day = self.planner, row - self.planner.signals.start
         opening, quotes = planner.open(row, holdings.shares.any(axis=0)), self.exchange.quotes(day)
-        decisions = [
-            planner.decide(opening, Holdings(shares, holdings.price, cash), quotes, view)
-            for shares, cash, view in zip(
-                holdings.shares, np.asarray(holdings.cash), self.views, strict=True
-            )
-        ]
-        self.targets[day] = decisions[0].weights
+        decisions, targets = [], []
+        for shares, cash, view in zip(
+            holdings.shares, np.asarray(holdings.cash), self.views, strict=True
+        ):
+            own = Holdings(shares, holdings.price, cash)
+            decisions.append(planner.decide(opening, own, quotes, view))
+            targets.append(targets_in_lots(planner, decisions[-1], own, quotes, self.rules))
+        self.targets[day] = targets[0]
         self._covered[day] = opening.covered.mean() if len(opening.columns) else 1
         self._breaches += [(planner.market.dates[row], *each) for each in decisions[0].breaches()]
-        return np.array([decision.weights for decision in decisions])
+        return np.array(targets)
 
     def breaches(self) -> pd.DataFrame:
         return pd.DataFrame(self._breaches, columns=["date", *Breach._fields])

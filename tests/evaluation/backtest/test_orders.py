@@ -37,6 +37,13 @@ def test_an_order_is_at_least_the_boards_smallest_unless_it_closes_the_position(
     assert sized([0.15, 0.25, 0], [0, 400, 150], 4500, lot=100, quotes=star) == [0, 0, -150]
 
 
+def test_a_lot_of_one_share_is_still_a_hundred_on_chinas_boards():
+    assert sized([0.137, 0.137], [0, 0], 1e4, lot=1, quotes={"smallest_order": [0, 100]}) == [
+        137,
+        100,
+    ]
+
+
 def test_sales_stop_at_the_sellable_shares_and_buys_at_the_cash():
     assert sized([0, 1], [1000, 0], 0, sellable=np.array([400, 0])) == approx([-400, 400])
 
