@@ -1,0 +1,135 @@
+"""From scores, holdings and cash to orders in shares."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pyg_stock.allocation.breaches import Breach
+from pyg_stock.allocation.limits import Limits
+from pyg_stock.allocation.outlook import HORIZON
+from pyg_stock.allocation.risk_day import RiskForecast
+from pyg_stock.data import Market
+from pyg_stock.errors import UserError, plural
+from pyg_stock.evaluation.backtest import (
+    BacktestSettings,
+    Exchange,
+    Holdings,
+    OrderRules,
+    size_orders,
+)
+from pyg_stock.evaluation.orders.account import Account
+from pyg_stock.evaluation.orders.checks import limit_failures, listing, refuse
+from pyg_stock.evaluation.orders.result import Orders
+from pyg_stock.evaluation.orders.tables import Plan
+from pyg_stock.evaluation.portfolio.planner import STALE_DAYS, Planner
+from pyg_stock.evaluation.portfolio.rounding import order_breaches, targets_in_lots
+from pyg_stock.evaluation.portfolio.signals import signal_notes
+from pyg_stock.evaluation.scores import ScorePanel
+
+IDLE_CASH = 0.05
+"""Lots and the headroom always leave some cash. Less than this share of the value is no breach."""
+FEW_DAYS = 60
+
+
+def plan_orders(
+    scores: ScorePanel,
+    market: Market,
+    risk: RiskForecast,
+    account: Account,
+    settings: BacktestSettings,
+    limits: Limits,
+    *,
+    pool: str | None = None,
+    suspects: Mapping[str, str] | None = None,
+    accept: Collection[str] = (),
+    carry: int = STALE_DAYS,
+) -> Orders:
+    """The orders that a portfolio's backtest would place after the market's last close.
+
+    Args:
+        pool: The index whose members may be bought, or ``"all"``; by default the universe.
+        suspects: The stocks that must not be traded, each with the reason.
+        accept: With ``"limits"`` among them, a hard limit that is not met is no error.
+        carry: The days for which scores serve when no new ones follow.
+    """
+    row, held = market.shape[0] - 1, account.stocks
+    today, settings = slice(row, row + 1), replace(settings, participation=limits.participation)
+    odd = account.mispriced["last_price"]
+    frozen = {market.symbols[at]: f"the broker's price is {odd[at]:,.2f}" for at in odd.index}
+    frozen |= suspects or {}
+    # One thread gives the same last digits on any number of cores, and is no slower.
+    with threadpool_limits(1, "blas"):
+        planner = Planner(
+            scores, market, risk, today, settings, limits, pool, held.index.to_numpy(int), carry
+        )
+        exchange, rules = Exchange.prepare(planner.market, today, settings), OrderRules.of(settings)
+        shares, sellable = (
+            held[["shares", "sellable"]].reindex(planner.stocks).fillna(0).T.to_numpy(float)
+        )
+        holdings = Holdings(shares, exchange.quote[0].astype(float), account.cash, sellable)
+        if holdings.value <= 0:
+            raise UserError(
+                f"The holdings are worth {shares @ holdings.price:,.0f}, and with --cash "
+                f"{account.cash:,.0f} nothing is left to manage. To close the account, sell all."
+            )
+        quotes = exchange.quotes(0)
+        frozen = {symbol: why for symbol, why in frozen.items() if symbol in planner.market.symbols}
+        sound = ~planner.market.symbols.isin(list(frozen))
+        quotes = replace(quotes, can_trade=quotes.can_trade & sound)
+        decision = planner.decide(planner.open(row, shares != 0), holdings, quotes)
+        target = targets_in_lots(planner, decision, holdings, quotes, rules)
+        orders = size_orders(target, holdings, quotes, rules)
+        plan = Plan(planner, decision, holdings, quotes, rules, orders, frozen)
+        found = order_breaches(decision, orders, holdings, quotes, rules)
+        breaches = [each for each in found if not _is_idle_cash(each)]
+        accepted = refuse(limit_failures(breaches, decision.value, plan.stuck), accept)
+        notes = [*_holding_notes(account, plan), *_score_notes(scores, planner)]
+        return plan.result(account, breaches, dict(accepted), notes)
+
+
+def _is_idle_cash(breach: Breach) -> bool:
+    return breach.limit == "invested" and abs(breach.bound - breach.value) < IDLE_CASH
+
+
+def _holding_notes(account: Account, plan: Plan) -> Iterator[str]:
+    symbols, stocks = plan.planner.whole.symbols, account.stocks
+    if account.unknown:
+        listed = listing(f"{symbol} ({count:,.10g})" for symbol, count in account.unknown.items())
+        yield (
+            f"There is no recent price for {plural(len(account.unknown), 'holding')}: {listed}. "
+            "What has none stays as it is, and counts in neither the value nor the risk."
+        )
+    for what, found in (("Suspect, and so frozen", plan.frozen), ("Held, but tied", plan.tied)):
+        if found:
+            yield f"{what}: {listing(f'{symbol} ({why})' for symbol, why in found.items())}."
+    if account.cash_rows:
+        yield f"{account.name} lists cash ({listing(account.cash_rows)}), but only --cash counts."
+    if (stocks["sellable"] < stocks["shares"]).sum() > max(len(stocks) / 10, 1):
+        yield (
+            "Shares bought today can be sold tomorrow, but an export made before the night's "
+            "settlement shows them as not sellable. If so, export later, or delete that column."
+        )
+    if len(repeated := symbols[stocks.index[stocks["rows"] > 1]]):
+        yield f"{account.name} has several rows for {listing(repeated)}, which were added up."
+    if len(outside := plan.symbols[(plan.holdings.shares != 0) & ~plan.planner.buyable[-1]]):
+        yield (
+            f"{plural(len(outside), 'holding')} outside the stocks that may be bought will be "
+            f"kept or sold, and not added to: {listing(outside)}."
+        )
+
+
+def _score_notes(scores: ScorePanel, planner: Planner) -> Iterator[str]:
+    yield from signal_notes(scores, planner)
+    past = ~np.isnan(planner.outlook.z[: -HORIZON - planner.settings.lag]).all(axis=1)
+    if (days := int(past.sum())) < FEW_DAYS:
+        yield (
+            f"Only {plural(days, 'earlier day')} of scores can be held against their returns, so "
+            "the expected returns are mostly assumed. Give earlier scores too, or a run's --record."
+        )
+    if not planner.settings.lag:
+        yield (
+            "At lag 0 the scores are valued as if orders were filled at the close that has "
+            "passed, which overstates them. Give --lag 1."
+        )
