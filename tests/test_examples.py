@@ -60,3 +60,10 @@ def test_custom_model(tmp_path):
 def test_pyg_layers(tmp_path):
     assert "No look-ahead found: True" in example("pyg_layers.py", cwd=tmp_path)
     assert len((EXAMPLES / "pyg_layers.py").read_text("utf-8").splitlines()) < 60
+
+
+def test_ideas(tmp_path):
+    text = example("ideas.py", cwd=tmp_path)
+    assert "theme_news: ahead" in text and "round_price: unsettled" in text
+    assert "under_trend: stopped. Function under_trend looks ahead" in text
+    assert "relies most on user:theme_news" in text

@@ -27,7 +27,8 @@ Features: TypeAlias = (
 def split_features(features: Features) -> tuple[list[str], dict[str, FeatureFunction]]:
     """The names and patterns among ``features``, and the functions by name."""
     single = isinstance(features, str | Mapping) or not isinstance(features, Iterable | None)
-    names, functions = [], {}
+    names: list[str] = []
+    functions: dict[str, FeatureFunction] = {}
     each: Any
     for each in [features] if single else features or ():  # type: ignore[union-attr]
         each = _imported(each) if isinstance(each, str) else each
