@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pyg_stock.workflows.evaluate import evaluate
     from pyg_stock.workflows.explain import explain
     from pyg_stock.workflows.export import export
+    from pyg_stock.workflows.orders import orders
     from pyg_stock.workflows.portfolio import portfolio
     from pyg_stock.workflows.predict import predict
     from pyg_stock.workflows.risk import risk
@@ -49,6 +50,7 @@ __all__ = [
     "inspect",
     "load_risk",
     "load_run",
+    "orders",
     "portfolio",
     "predict",
     "read_market",

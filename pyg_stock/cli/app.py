@@ -18,6 +18,7 @@ from pyg_stock.cli.demo import demo
 from pyg_stock.cli.inspecting import inspect
 from pyg_stock.cli.log import TimestampedLog
 from pyg_stock.cli.options import with_groups
+from pyg_stock.cli.orders import orders
 from pyg_stock.cli.outcome import USAGE, finish, with_outcome
 from pyg_stock.cli.output import say, summary
 from pyg_stock.cli.portfolio import portfolio
@@ -31,7 +32,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 def _program(
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
-    """Hypergraph stock prediction, from prices to tomorrow's picks. Start with: pyg-stock demo"""
+    """Hypergraph stock prediction, from prices to tomorrow's orders. Start with: pyg-stock demo"""
     if version:
         say(f"pyg-stock {__version__}")
         raise typer.Exit
@@ -40,7 +41,7 @@ def _program(
 for _command in (
     *(demo, inspect, fitting.train, update, compare, blend),
     *(judging.evaluate, backtest, risk, portfolio, judging.export),
-    *(using.predict, using.explain, using.audit),
+    *(using.predict, orders, using.explain, using.audit),
 ):
     app.command()(with_outcome(with_groups(_command)))
 
