@@ -7,7 +7,8 @@ from pyg_stock.allocation.factors.cross_section import CrossSection, RiskInputs
 from pyg_stock.allocation.factors.window import Window
 from pyg_stock.data import forward_returns
 from pyg_stock.errors import UserError
-from pyg_stock.evaluation.labels import STEPS, label_name, label_values
+from pyg_stock.evaluation.label_steps import STEPS
+from pyg_stock.evaluation.labels import label_name, label_values
 
 DAY = 300
 
