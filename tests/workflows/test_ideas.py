@@ -146,7 +146,11 @@ def test_a_label_file_is_learnt_purged_and_judged_beside_returns(market, tmp_pat
 def test_a_label_of_unstated_reach_gets_a_quarter(market, tmp_path):
     table = long_table(market, next(forward_returns(market, [40])))
     periods = {"train": ":2016-10", "valid": "2016-11:2017-04"}
-    with pytest.warns(DataWarning, match="taken to look 61 trading days ahead"):
+    table["symbol"] = table["symbol"].replace("SIM00003", "OTHER")
+    with (
+        pytest.warns(DataWarning, match="taken to look 61 trading days ahead"),
+        pytest.warns(DataWarning, match="1 symbol without prices, such as 'OTHER'"),
+    ):
         (fold,) = train(market, tmp_path, label=table, **QUIET | periods).folds
     assert len(market.between(fold["valid"][1], fold["test"][0]).dates) == 63
 

@@ -1,6 +1,7 @@
 """A user's own label: what a model is to learn in the place of returns."""
 
 import re
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from pyg_stock.data.reading.forms import Form
 from pyg_stock.data.reading.sources import Source
 from pyg_stock.data.reading.values import read_table
 from pyg_stock.data.symbols import match_symbols
-from pyg_stock.errors import UserError
+from pyg_stock.errors import DataWarning, UserError, plural
 
 LABELS = Form("labels", numbers={"label": "label, target, y, 标签"}, others=True, wide="label")
 MOST_STRAY_DATES = 0.05
@@ -25,9 +26,12 @@ def read_label(
     Args:
         name: What messages call the table.
     """
-    table = read_table(
-        source.to_frame("label") if isinstance(source, pd.Series) else source, LABELS
-    )
+    source = source.to_frame("label") if isinstance(source, pd.Series) else source
+    try:
+        table = read_table(source, LABELS)
+    except UserError as error:
+        note = " A label takes no such option, so change the table itself."
+        raise UserError(f"{error}{note * (' --' in str(error))}") from error
     columns = _columns(list(table.columns.drop(["date", "symbol"])), name, horizons)
     row, stock = _rows(table["date"], name, market), match_symbols(table["symbol"], market.symbols)
     if not (stock >= 0).any():
@@ -35,6 +39,9 @@ def read_label(
             f"{name}: none of its symbols, such as {table['symbol'].iloc[0]!r}, is among those of "
             f"the prices, such as {market.symbols[0]!r}. Spell them alike."
         )
+    if len(stray := table["symbol"][stock < 0].unique()):
+        message = f"{name} has {plural(len(stray), 'symbol')} without prices, such as {stray[0]!r}."
+        warnings.warn(message, DataWarning, stacklevel=2)
     known, panels = (row >= 0) & (stock >= 0), {}
     for column in set(columns.values()):
         panels[column] = np.full(market.shape, np.nan, dtype=np.float32)
