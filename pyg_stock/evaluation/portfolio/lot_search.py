@@ -72,8 +72,9 @@ class LotSearch:
             lots = np.maximum(size // (self.lot * self.unit), 1)
             moves = np.array([orders, self._moved(orders, lots), self._moved(orders, -lots)])
             weights = (self.shares + moves) * self.unit
-            soft, hard = self._violations(moves, weights)
-            cost = soft + HARD * hard
+            soft, hard, short = self._violations(moves, weights)
+            # Cash counts half, so that a buy which a limit needs can precede the sale that pays.
+            cost = soft + HARD * (hard + short / 2)
             if (now := cost[0, 0]) < least:
                 best, least = orders.copy(), now
             step, away = np.abs(weights - weights[0]), np.abs(weights - self.target)
@@ -87,7 +88,9 @@ class LotSearch:
                 merit = (now - cost)[helps] / (away - away[0] + 1.5 * step)[helps]
                 move, stock = np.argwhere(helps)[merit.argmax()]
                 orders[stock] = moves[move, stock]
-            elif hard[0, 0] and free.any() and barred.sum() < MOST_DETOURS:
+            elif (hard + short)[0, 0] and free.any() and barred.sum() < MOST_DETOURS:
+                relief = free & ((hard < hard[0, 0] - _NOISE) | (short < short[0, 0] - _NOISE))
+                free = relief if relief.any() else free
                 move, stock = np.argwhere(free)[(cost + away - away[0])[free].argmin()]
                 orders[stock], barred[3 - move, stock] = moves[move, stock], True
             else:
@@ -103,7 +106,7 @@ class LotSearch:
         return np.where((self.shares + moved) * (self.shares + orders) < 0, -self.shares, moved)
 
     def _violations(self, moves: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """``[2, moves, stocks]``: how far soft and hard limits are passed after each one move."""
+        """``[3, moves, stocks]``: how far soft limits, hard ones and cash are passed by a move."""
         problem, measures, now = self.problem, self.problem.measures, weights[0]
         change, levels = weights - now, measures.levels(now, problem.held, problem.benchmark)
         slope = levels[measures.factors] @ measures.covariance @ self.loadings
@@ -121,10 +124,8 @@ class LotSearch:
         found = np.tensordot(self.penalty, (passed - _NOISE).clip(min=0), 1)
         outside = np.maximum(self.lower[:2, None] - weights, weights - self.upper[:2, None])
         found += _total((outside - _NOISE).clip(min=0))
-        # At half a limit's penalty, a buy that the limit needs can come before the sale that pays.
         short = -(self.spare[:, None, None] + _total(self.flows(moves))).min(axis=0)
-        found[1] += short.clip(min=0) / 2
-        return found
+        return np.concatenate([found, [short.clip(min=0)]])
 
 
 def _total(terms: np.ndarray) -> np.ndarray:

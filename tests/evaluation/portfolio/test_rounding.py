@@ -73,8 +73,11 @@ def test_lots_meet_the_hard_limits_that_the_targets_meet(case, seed, value, cash
 
 @pytest.mark.parametrize("case", ["tracking_error", "industry_band", "active_weight"])
 def test_rounding_alone_would_break_them_and_the_cure_is_small(case):
-    planner, decision, holdings, quotes, rules = decide(case, 0, 5e6, 0)
-    plain = size_orders(decision.weights, holdings, quotes, rules)
-    assert hard(order_breaches(decision, plain, holdings, quotes, rules))
-    target = targets_in_lots(planner, decision, holdings, quotes, rules)
-    assert np.abs(target - decision.weights).sum() < 0.05
+    broken = 0
+    for seed in range(6):
+        planner, decision, holdings, quotes, rules = decide(case, seed, 5e6, 0)
+        plain = size_orders(decision.weights, holdings, quotes, rules)
+        broken += bool(hard(order_breaches(decision, plain, holdings, quotes, rules)))
+        target = targets_in_lots(planner, decision, holdings, quotes, rules)
+        assert np.abs(target - decision.weights).sum() < 0.05
+    assert broken
