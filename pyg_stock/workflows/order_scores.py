@@ -1,12 +1,13 @@
 """The scores that orders rest on: the day's, and earlier ones that show what those are worth."""
 
-import io
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from pyg_stock.allocation.outlook import HORIZON
 from pyg_stock.errors import DataWarning, NotYetError, UserError
@@ -86,24 +87,24 @@ class RunScores:
         run, (first, last) = as_run(self.run, self.model), day.market.dates[[0, -1]]
         # Suspect stocks keep their scores, as in a backtest, so that no other's rank moves.
         today = predict_scores(run, day.market, None, score, self.device)
-        earlier = self._tested(first, last)
+        wanted = [*KEYS, today.attrs["ranked_by"]]
+        earlier = self._tested(wanted, first, last)
         if self.record:
             add_to_record(self.record, _as_predicted(today, day), run, day.market)
         if self.record and self.record.runs():
             live = self.record.read()[0]
             lacking = ~live["date"].isin(earlier["date"].unique()) & (live["date"] < last)
-            earlier = pd.concat([earlier, live[lacking & (live["date"] >= first)]])
-        wanted = [*KEYS, today.attrs["ranked_by"]]
-        tables = [earlier.filter([*wanted, IN_SAMPLE]), today[wanted]]
-        return pd.concat([each for each in tables if len(each)], ignore_index=True)
+            earlier = pd.concat([earlier, live.loc[lacking & (live["date"] >= first), wanted]])
+        return pd.concat([earlier, today[wanted]], ignore_index=True)
 
-    def _tested(self, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
+    def _tested(self, columns: list[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
         """The run's stored scores from ``first`` up to the day before ``last``."""
         if not isinstance(self.run, str | Path):
             stored = self.run.scores
-            return stored[(stored["date"] >= first) & (stored["date"] < last)]
-        content = io.BytesIO(self.header.read_file(as_path(self.run), SCORES))
-        return pd.read_parquet(content, filters=[("date", ">=", first), ("date", "<", last)])
+            return stored.loc[(stored["date"] >= first) & (stored["date"] < last), columns]
+        content = pa.BufferReader(self.header.read_file(as_path(self.run), SCORES))
+        days = [("date", ">=", first), ("date", "<", last)]
+        return pq.read_table(content, columns=columns, filters=days).to_pandas()
 
 
 def open_order_scores(

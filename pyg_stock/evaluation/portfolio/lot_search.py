@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pyg_stock.allocation.breaches import TOLERANCE
 from pyg_stock.allocation.solver import Measures, Problem, Rank
 
 MOST_MOVES, MOST_DETOURS = 400, 40
@@ -45,16 +46,17 @@ class LotSearch:
         )
         measures = problem.measures
         aimed = measures.levels(target, problem.held, problem.benchmark)
+        # The first dense measure is the share invested, for which the cash stands here.
         limits = [
-            limit
-            for limit in problem.limits
-            if limit.rank != Rank.INVESTED
-            and limit.sign * aimed[limit.measure] < limit.bound + 1e-7
+            each
+            for each in problem.limits
+            if each.measure != Measures.FIRST_DENSE
+            and each.sign * aimed[each.measure] < each.bound + TOLERANCE
         ]
         measure, self.sign, self.bound, rank = np.array(limits, dtype=float).reshape(-1, 4).T
-        self.measure = measure.astype(int)
-        scale = np.where(self.measure == Measures.RISK, _DAILY_TO_YEARLY, 1)
-        self.penalty = np.array([rank < Rank.REPAIR, rank >= Rank.REPAIR]) * scale
+        self.measure, self.is_hard = measure.astype(int), rank >= Rank.REPAIR
+        self.penalty = np.where(self.is_hard, HARD, 1)
+        self.penalty[self.measure == Measures.RISK] *= _DAILY_TO_YEARLY
         self.rows, self.loadings = (_rows(measures, at) for at in (self.measure, measures.factors))
         shared = np.vecdot(self.loadings.T @ measures.covariance, self.loadings.T)
         self.variance = shared + measures.specific
@@ -62,19 +64,17 @@ class LotSearch:
     def run(self, orders: np.ndarray) -> np.ndarray:
         """The best orders that are found from these.
 
-        Where no move helps and a hard limit is still passed, the least harmful one is made for
-        good, as the first half of a swap.
+        Where no move helps, one that eases a hard limit at the expense of another is made for good,
+        as the first half of a swap.
         """
         orders = np.where((np.abs(orders) < self.smallest) & (orders != -self.shares), 0, orders)
         size, barred = LARGEST_MOVE, np.zeros((3, len(orders)), dtype=bool)
-        best, least = orders, np.inf
+        best, least, detours = orders, np.inf, 0
         for _ in range(MOST_MOVES):
             lots = np.maximum(size // (self.lot * self.unit), 1)
             moves = np.array([orders, self._moved(orders, lots), self._moved(orders, -lots)])
             weights = (self.shares + moves) * self.unit
-            soft, hard, short = self._violations(moves, weights)
-            # Cash counts half, so that a buy which a limit needs can precede the sale that pays.
-            cost = soft + HARD * (hard + short / 2)
+            cost, owed = self._violations(moves, weights)
             if (now := cost[0, 0]) < least:
                 best, least = orders.copy(), now
             step, away = np.abs(weights - weights[0]), np.abs(weights - self.target)
@@ -88,11 +88,10 @@ class LotSearch:
                 merit = (now - cost)[helps] / (away - away[0] + 1.5 * step)[helps]
                 move, stock = np.argwhere(helps)[merit.argmax()]
                 orders[stock] = moves[move, stock]
-            elif (hard + short)[0, 0] and free.any() and barred.sum() < MOST_DETOURS:
-                relief = free & ((hard < hard[0, 0] - _NOISE) | (short < short[0, 0] - _NOISE))
-                free = relief if relief.any() else free
-                move, stock = np.argwhere(free)[(cost + away - away[0])[free].argmin()]
+            elif (eases := free & (owed < owed[0, 0] - _NOISE)).any() and detours < MOST_DETOURS:
+                move, stock = np.argwhere(eases)[(cost + away - away[0])[eases].argmin()]
                 orders[stock], barred[3 - move, stock] = moves[move, stock], True
+                detours += 1
             else:
                 break
         return best
@@ -105,8 +104,8 @@ class LotSearch:
         moved = np.where(np.abs(moved) < self.smallest, grown, moved)
         return np.where((self.shares + moved) * (self.shares + orders) < 0, -self.shares, moved)
 
-    def _violations(self, moves: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """``[3, moves, stocks]``: how far soft limits, hard ones and cash are passed by a move."""
+    def _violations(self, moves: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """After each one move: the penalty, and the excess over hard limits already passed."""
         problem, measures, now = self.problem, self.problem.measures, weights[0]
         change, levels = weights - now, measures.levels(now, problem.held, problem.benchmark)
         slope = levels[measures.factors] @ measures.covariance @ self.loadings
@@ -121,11 +120,14 @@ class LotSearch:
         for measure, values in curved.items():
             after[self.measure == measure] = values
         passed = self.sign[:, None, None] * after - self.bound[:, None, None]
-        found = np.tensordot(self.penalty, (passed - _NOISE).clip(min=0), 1)
+        passed = (passed - _NOISE).clip(min=0)
         outside = np.maximum(self.lower[:2, None] - weights, weights - self.upper[:2, None])
-        found += _total((outside - _NOISE).clip(min=0))
-        short = -(self.spare[:, None, None] + _total(self.flows(moves))).min(axis=0)
-        return np.concatenate([found, [short.clip(min=0)]])
+        soft, hard = (outside - _NOISE).clip(min=0)
+        short = (-self.spare[:, None, None] - _total(self.flows(moves))).max(axis=0).clip(min=0)
+        # Cash counts half, so that a buy which a limit needs can precede the sale that pays.
+        cost = np.tensordot(self.penalty, passed, 1) + _total(soft + HARD * hard) + HARD / 2 * short
+        owed = passed[self.is_hard & (passed[:, 0, 0] > 0)].sum(axis=0)
+        return cost, owed + _total(hard * (hard[0] > 0)) + short * (short[0, 0] > 0)
 
 
 def _total(terms: np.ndarray) -> np.ndarray:
