@@ -7,10 +7,9 @@ from typing import Annotated, Any
 import pyg_stock
 from pyg_stock.cli import views
 from pyg_stock.cli.live import show_live
-from pyg_stock.cli.options import Lag, Price, Results, Universe, flag, given, option
+from pyg_stock.cli.options import Lag, Price, Results, Universe, flag, given, numbers, option
 from pyg_stock.cli.output import say, summary
 from pyg_stock.cli.sources import Data, OptionalData, Scores
-from pyg_stock.errors import UserError
 
 
 def evaluate(
@@ -21,16 +20,21 @@ def evaluate(
     lag: Lag = None,
     price: Price = None,
     universe: Universe = None,
+    label: Annotated[
+        str | None, option("Also show the IC with this label. Default: a RUN's.", None, "NAME|FILE")
+    ] = None,
 ) -> None:
     """Measure any table of scores, or tell from a live record if a model still works."""
-    try:
-        days = None if horizons is None else [int(each) for each in horizons.split(",")]
-    except ValueError:
-        raise UserError(
-            f"--horizons {horizons!r} is not whole days. Write it like 1,5,10."
-        ) from None
+    days = numbers(horizons, int, "--horizons", "1,5,10")
     evaluation = pyg_stock.evaluate(
-        scores.source(), data.source(), out, horizons=days, lag=lag, price=price, universe=universe
+        scores.source(),
+        data.source(),
+        out,
+        horizons=days,
+        lag=lag,
+        price=price,
+        universe=universe,
+        label=label,
     )
     metrics: Mapping[str, Any] = evaluation.metrics
     if evaluation.daily:

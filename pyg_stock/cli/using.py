@@ -22,7 +22,9 @@ class SavedRun:
     model: Annotated[
         str | None, option("The class, if RUN is of your own model.", None, "package.module:Class")
     ] = None
-    edited: Annotated[bool, flag("--edited", "Use --model although its code has changed.")] = False
+    edited: Annotated[
+        bool, flag("--edited", "Use --model or a --feature function although its code has changed.")
+    ] = False
     device: Annotated[str | None, option("Default: cpu.", None, "auto|cpu|cuda")] = None
 
     def keywords(self) -> dict[str, Any]:
@@ -54,10 +56,23 @@ def explain(
     out: Annotated[Path, option("The folder for the tables.", None, "DIR")],
     dates: Annotated[str | None, option("Default: the last 250 test days.", None, "A:B")] = None,
     score: Score = None,
+    importance: Annotated[
+        bool, flag("--importance", "Show which features any run relies on.")
+    ] = False,
+    together: Annotated[
+        list[str] | None,
+        option("For --importance, shuffle a set or pattern as one. May be repeated.", None, "NAME"),
+    ] = None,
 ) -> None:
     """Show FactorGCL's parts and hidden factors, or MSTNN's attention."""
     explanation = pyg_stock.explain(
-        data=data.source(), out=out, dates=dates, score=score, **saved.keywords()
+        data=data.source(),
+        out=out,
+        dates=dates,
+        score=score,
+        importance=importance,
+        together=together or (),
+        **saved.keywords(),
     )
     summary.result["explanation"] = explanation.summary
     for title, table in explanation.summary.items():

@@ -14,7 +14,7 @@ import pandas as pd
 from pyg_stock.data.calendar import as_days, holes
 from pyg_stock.data.market import Market
 from pyg_stock.data.profile import YEAR, input_cover, last_days, usual_share
-from pyg_stock.data.symptoms import LEVEL_DAYS, Symptom, suspect_bars, symptoms
+from pyg_stock.data.symptoms import LEVEL_DAYS, Symptom, settled, suspect_bars, symptoms
 from pyg_stock.errors import BadDataError, NotYetError, UserError, did_you_mean, plural
 
 CHECKS = (
@@ -127,7 +127,8 @@ def lapsed_index(market: Market, name: str) -> Iterator[Failure]:
 def suspect_stocks(market: Market) -> dict[str, str]:
     """The stocks whose last bar is too odd to trade on, each with the reason."""
     found = suspect_bars(last_days(market, LEVEL_DAYS + 1))
-    return {symbol: why for why, shown in found.items() for symbol in market.symbols[shown[-1]]}
+    old = settled(last_days(market, WINDOW))[-1]
+    return {s: why for why, shown in found.items() for s in market.symbols[shown[-1] & old]}
 
 
 def by_neighbours(symbols: pd.Index) -> np.ndarray:

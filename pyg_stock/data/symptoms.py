@@ -88,9 +88,7 @@ def _fillers(market: Market) -> Iterator[Symptom]:
 
 
 def _jumps(market: Market, recent: Market) -> Iterator[Symptom]:
-    # New listings come in batches of neighbours, whose first weeks are wild.
-    young = market.mask.cumsum(axis=0, dtype=np.int16) < YOUNG_BARS
-    again = _again(market) & (market.mask[0] | ~young)
+    again = _again(market) & settled(market)
     words = "have changed their price threefold or more"
     yield Symptom("units", words, _shift(market.close) > np.log(3), again, 0.3, lasting=True)
     for name, values in (("volume", market.volume), ("traded value", market.amount)):
@@ -129,6 +127,11 @@ def _inputs(market: Market) -> dict[str, np.ndarray]:
 def _again(market: Market) -> np.ndarray:
     """Who traded on each day and on the one before."""
     return market.traded & _before(market.traded, False)
+
+
+def settled(market: Market) -> np.ndarray:
+    """All but new listings, which come in batches of neighbours and are wild for some weeks."""
+    return market.mask[0] | (market.mask.cumsum(axis=0, dtype=np.int16) >= YOUNG_BARS)
 
 
 def _unless_locked(volume: np.ndarray, market: Market) -> np.ndarray:

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pyg_stock.data import Market
-from pyg_stock.data.graph.compute import USER_PREFIX, available_features, compute_features
+from pyg_stock.data.graph.compute import USER_PREFIX, compute_features, lacking_features
 from pyg_stock.data.graph.features import FEATURE_SETS, LOOKBACK, FeatureSet
 from pyg_stock.evaluation.live.record import RunNote
 from pyg_stock.evaluation.live.verdict import Drift
@@ -59,8 +59,8 @@ def _values(market: Market, note: RunNote, rows: np.ndarray) -> dict[str, np.nda
     found |= {f"exposure:{name}": values[rows] for name, values in market.exposures.items()}
     # The models that take levels of prices scale them away.
     skipped = {*own, *(FEATURE_SETS[kind] if kind == "window" else ())}
-    available = set(available_features(market, kind)) - skipped
-    if names := [name for name in note.features if name in available]:
+    skipped |= set(lacking_features(market, kind, note.features))
+    if names := [name for name in note.features if name not in skipped]:
         peers = market.mask & allowed
         x = compute_features(market, kind, names, peers, int(rows[0]), note.feature_version)
         found |= {name: x[at].numpy()[rows - rows[0]] for at, name in enumerate(names)}

@@ -159,6 +159,7 @@ def _read(data: Data, run: "Scores | None", day: pd.Timestamp | None, days: int 
         return Latest(data, data.dates[-1], [])
     header = run_header(run)
     own, reach = (header.own_columns, header.market.dates[-1]) if header else ([], None)
+    days = None if header and header.functions else days  # A function may look back any distance.
     if isinstance(data, MarketSource):  # A mistake in the call is no fault of the data.
         Options.of(None, *map(data.options.get, ("date_format", "decimal")))
     try:
@@ -174,8 +175,7 @@ def _read(data: Data, run: "Scores | None", day: pd.Timestamp | None, days: int 
 
 def _as_used(market: Market, header: RunHeader | None) -> Market:
     """The market without the user's columns and relations that nothing is going to read."""
-    names, relations = (header.features, header.relations) if header else ((), ())
-    wanted = {name.partition(":")[2] for name in names}
+    wanted, relations = (header.own_columns, header.relations) if header else ([], ())
     return replace(
         market,
         features={k: v for k, v in market.features.items() if k in wanted},

@@ -13,7 +13,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 import pandas as pd
 
 from pyg_stock.data import Market, read_market, read_scores
+from pyg_stock.data.functions import split_features
+from pyg_stock.data.reading.options import IfPresent
 from pyg_stock.errors import DataWarning, UserError
+from pyg_stock.evaluation import Blend
 from pyg_stock.evaluation.live.record import LiveRecord, is_record, scores_of
 from pyg_stock.inference.header import MANIFEST, SCORES, Label, ReadingOptions, RunHeader
 
@@ -39,8 +42,8 @@ class MarketSource:
 
 Data: TypeAlias = str | Path | pd.DataFrame | Market | MarketSource
 """Anything that :func:`~pyg_stock.data.read_market` reads."""
-Scores: TypeAlias = "str | Path | pd.DataFrame | Fitted"
-"""A table of scores, its file, a run, a run's folder or a live record's."""
+Scores: TypeAlias = "str | Path | pd.DataFrame | Blend | Fitted"
+"""A table of scores, its file, a blend, a run, a run's folder or a live record's."""
 RunSource: TypeAlias = "str | Path | Fitted"
 """A run, or its folder."""
 Model: TypeAlias = "str | type[nn.Module] | None"
@@ -67,7 +70,7 @@ def open_run(run: RunSource, data: Data, model: Model) -> tuple["Fitted", Market
     """A run, and ``data`` with the columns that its models take."""
     with importing_models(run) as header:
         market = open_market(data, run, header.own_columns)
-    return as_run(run, model), market
+    return as_run(run, model, data), market
 
 
 @contextmanager
@@ -80,16 +83,21 @@ def importing_models(run: RunSource) -> Iterator[RunHeader]:
         loaded.result()
 
 
-def as_run(run: RunSource, model: Model) -> "Fitted":
+def as_run(run: RunSource, model: Model, data: Data | None = None) -> "Fitted":
+    """The run, with the functions that ``--feature`` names among the options of ``data``."""
     from pyg_stock.inference.run import load_run
 
-    return load_run(run, model) if isinstance(run, str | Path) else run
+    fitted = load_run(run, model) if isinstance(run, str | Path) else run
+    flags = data.options.get("feature") if isinstance(data, MarketSource) else None
+    return fitted.using(split_features(flags)[1])
 
 
 def open_scores(scores: Scores, **given: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table, and what is ``given``, over a run's own lag, price and universe."""
-    label = {}
-    if header := run_header(scores):
+    label: dict[str, Any] = {}
+    if isinstance(scores, Blend):
+        scores, label = scores.scores, dict(scores.label)
+    elif header := run_header(scores):
         label = header.settings.model_dump(include=set(Label.model_fields))
         if isinstance(scores, str | Path):
             header.read_file(as_path(scores), SCORES)
@@ -116,9 +124,13 @@ def read_like(
 ) -> Read:
     """:func:`open_market` with another reader, which takes the keywords of ``read_market``."""
     source, given = (data.path, data.options) if isinstance(data, MarketSource) else (data, {})
-    if names := list(dict.fromkeys([*given.get("feature", ()), *feature])):
-        given = given | {"feature": names}
     header = run_header(run)
+    trained = header.settings.feature if header else ()
+    # Built-in features and functions are no columns.
+    flags = [IfPresent(n) if n in trained else n for n in split_features(given.get("feature"))[0]]
+    given = {name: value for name, value in given.items() if name != "feature"}
+    if names := list(dict.fromkeys([*feature, *flags])):
+        given["feature"] = names
     kept, own = (header.reading, header.own_columns) if header else ({}, [])
     options = combined_options(kept, given)
     try:
@@ -164,7 +176,9 @@ def run_header(run: "Scores | None") -> RunHeader | None:
     """None for scores that are not a run's."""
     if isinstance(run, str | Path):
         return RunHeader.read(as_path(run)) if is_run(run) else None
-    return None if run is None or isinstance(run, pd.DataFrame | pd.Series) else run.manifest
+    return (
+        None if run is None or isinstance(run, pd.DataFrame | pd.Series | Blend) else run.manifest
+    )
 
 
 def combined_options(kept: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

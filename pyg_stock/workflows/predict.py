@@ -8,22 +8,19 @@ from typing import Any
 import pandas as pd
 import pyarrow.parquet as pq
 
-from pyg_stock.errors import UserError
-from pyg_stock.evaluation import write_csv
 from pyg_stock.evaluation.live.record import LiveRecord
-from pyg_stock.files import changing
 from pyg_stock.outputs import OutputFile
 from pyg_stock.workflows.day import HISTORY, Day, check_day, open_day, read_day
 from pyg_stock.workflows.inputs import (
     Data,
     Model,
     RunSource,
-    as_path,
     as_run,
     importing_models,
     input_files,
 )
 from pyg_stock.workflows.live import add_to_record
+from pyg_stock.workflows.table_file import is_parquet, table_file, write_table
 
 _HEADER = re.compile(r"date,symbol,rank(,score_\d+)+(,prob_up)?(,in_sample)?(,accepted)?")
 
@@ -66,11 +63,7 @@ def predict(
     target = None if out is None else predictions_file(out, data)
     table, _ = score_day(run, data, dates, asof, accept, score, model, device, record=record)
     if target:
-        with target.writing() as scratch, changing(target.path):
-            if _is_parquet(scratch):
-                scratch.write_bytes(table.to_parquet(index=False))
-            else:
-                write_csv(table, scratch)
+        write_table(target, table)
     return table
 
 
@@ -99,7 +92,7 @@ def score_day(
     from pyg_stock.inference.predict import predict_scores
     from pyg_stock.inference.predictor import Predictor, requested_rows
 
-    fitted = as_run(run, model)
+    fitted = as_run(run, model, data)
     if dates:
         # Nobody acts on an earlier day, so the last is judged only if it is among them.
         acted_on = requested_rows(latest.market, dates).stop == latest.market.shape[0]
@@ -120,21 +113,14 @@ def score_day(
 
 def predictions_file(out: str | Path, data: Data) -> OutputFile:
     """Refuse ``out`` unless it is free, or holds earlier predictions."""
-    path = as_path(out)
-    if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
-        raise UserError(f"Cannot write {path}: --out must be a file ending in .csv or .parquet.")
-    return OutputFile(path, "predict", inputs=input_files(data), adopt=_holds_predictions)
-
-
-def _is_parquet(path: Path) -> bool:
-    return path.suffix.lower() == ".parquet"
+    return table_file(out, "predict", input_files(data), _holds_predictions)
 
 
 def _holds_predictions(path: Path) -> bool:
     """Or nothing at all, as a file that a script has made for them does."""
     try:
         with path.open("rb") as file:
-            header = pq.read_schema(file).names if _is_parquet(path) else pd.read_csv(file, nrows=0)
+            header = pq.read_schema(file).names if is_parquet(path) else pd.read_csv(file, nrows=0)
     except (OSError, ValueError):
         return not path.stat().st_size
     return bool(_HEADER.fullmatch(",".join(header)))
