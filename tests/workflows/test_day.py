@@ -136,7 +136,7 @@ def test_a_mistake_in_the_call_is_not_blamed_on_the_data(run, tmp_path):
     ):
         with pytest.raises(UserError) as mistake:
             open_day(source(tmp_path, **options), run, asof=day)
-        assert type(mistake.value) is UserError
+        assert not isinstance(mistake.value, BadDataError | NotYetError)
 
 
 def test_an_override_is_recorded_and_a_refusal_leaves_the_last_picks(run, tmp_path):

@@ -97,7 +97,8 @@ def compute_features(
 
     @np.errstate(all="ignore")
     def fill_stocks(columns: slice) -> None:
-        listed = int(np.isnan(price[:, columns]).all(axis=1).argmin())
+        # One empty day stands for all before a listing, whichever stocks share the piece.
+        listed = max(int(np.isnan(price[:, columns]).all(axis=1).argmin()) - 1, 0)
         piece = np.s_[listed:, columns]
         quoted = {name: np.ascontiguousarray(values[piece]) for name, values in fields.items()}
         bars = Bars(quoted, np.ascontiguousarray(price[piece]), market_return[listed:])

@@ -125,11 +125,12 @@ class LiveRecord:
                     staged[name].write_bytes(content)
             replace_files(self.folder, written, "predict", staged)
 
-    def read(self) -> tuple[pd.DataFrame, dict[str, RunNote]]:
-        """All rows by date and rank, and the runs that made them."""
-        names = sorted(path.name for path in self.folder.glob(_DAYS))
+    def read(self, since: pd.Timestamp | None = None) -> tuple[pd.DataFrame, dict[str, RunNote]]:
+        """The rows by date and rank, all or those ``since`` a day, and the record's runs."""
+        first = "" if since is None else f"{since:%Y-%m-%d}"
+        names = sorted(path.name for path in self.folder.glob(_DAYS) if path.name >= first)
         runs, written = self.runs(), Record.read(self.folder).files
-        for name in sorted(written):
+        for name in sorted(name for name in written if name >= first):
             if Path(name).match(_DAYS) and not written[name].is_at(self.folder / name):
                 raise UserError(
                     f"{self.folder / name} has been changed or deleted since it was recorded, so "

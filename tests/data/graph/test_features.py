@@ -174,3 +174,11 @@ def test_what_is_no_stock_is_no_node_and_no_part_of_any_statistic(market):
     panel = Panel.from_market(replace(market, non_stocks=frozenset(market.symbols[:3])))
     assert list(panel.symbols) == list(market.symbols[3:])
     assert torch.equal(panel.x, Panel.from_market(market.select(np.arange(3, 40))).x)
+
+
+def test_a_new_listings_features_do_not_depend_on_its_neighbours(market, monkeypatch):
+    young = np.arange(market.shape[1]) >= 16
+    market = market.map(lambda v: np.where(young & (market.dates < "2016")[:, None], np.nan, v))
+    together = Panel.from_market(market).x
+    monkeypatch.setattr("pyg_stock.data.graph.compute._CELLS_A_PIECE", 1)
+    assert Panel.from_market(market).x.equal(together)
