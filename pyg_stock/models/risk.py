@@ -89,8 +89,7 @@ class RiskNetwork(nn.Module):
 
 
 class _Prior(nn.Module):
-    """Industries and styles have a convolution each: a stock's many styles would drown its one
-    industry."""
+    """Two convolutions, since in one a stock's many styles would drown its single industry."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -36,8 +36,6 @@ STEPS = 200
 UPDATE_RATE = 0.25
 """The share of the learning rate at which a fitted network goes on."""
 
-Progress = Callable[[str], None]
-
 
 class RiskFit(Fit):
     """The network's fit on the days of ``rows``, the last of which it validates on and refits with.
@@ -137,7 +135,7 @@ def fit_network(
     rows: range,
     manifest: RiskManifest,
     weights: bytes | None = None,
-    progress: Progress | None = None,
+    progress: Callable[[str], None] | None = None,
 ) -> RiskModel:
     """The model of ``manifest`` with a network fitted on ``rows``, whose labels end within them."""
     if len(rows) < MIN_DAYS:

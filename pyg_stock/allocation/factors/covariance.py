@@ -34,12 +34,12 @@ class CovarianceSettings(pydantic.BaseModel):
     """Of the factors' correlations."""
     specific_half_life: PositiveFloat = 60
     """Of the specific variances."""
-    industry_shrinkage: Share = 0.25
+    industry_shrinkage: Share = 0.15
     """How far correlations between industries are pulled towards zero."""
     hindsight: Share = 0.5
     """The weight of the estimate that regresses past returns on today's exposures."""
-    unhedged: NonNegativeFloat = 0.03
-    """Added to the market's variance, as a share of it: the error of any hedge of the market."""
+    hedge_error: NonNegativeFloat = 0.4
+    """The share by which the market's variance that no other factor hedges is raised."""
 
 
 def factor_covariance(
@@ -80,9 +80,12 @@ def specific_variance(squares: np.ndarray, days: np.ndarray) -> np.ndarray:
     measured = squares[days > 0] / days[days > 0]
     measured = measured[measured > 1e-6 * TYPICAL_VARIANCE]
     typical, high = np.quantile(measured, [0.5, 0.75]) if len(measured) else [TYPICAL_VARIANCE] * 2
-    unproven = 1 + 4 * np.maximum(1 - days / (4 * FEW_DAYS), 0) * (days < np.median(days) / 2)
-    variance = (squares + FEW_DAYS * high * unproven) / (days + FEW_DAYS)
-    return np.maximum(variance, 0.1 * typical)
+    unproven = np.maximum(1 - days / (4 * FEW_DAYS), 0)
+    prior = high * (1 + 4 * unproven * (days < np.median(days) / 2))
+    variance = (squares + FEW_DAYS * unproven * prior) / (days + FEW_DAYS * unproven)
+    # Logarithms are averaged, so that a bond fund keeps a variance far below any stock's.
+    trust = days / (days + FEW_DAYS)
+    return np.maximum(variance, 0.01 * typical) ** trust * prior ** (1 - trust)
 
 
 def _nearby(values: np.ndarray) -> np.ndarray:

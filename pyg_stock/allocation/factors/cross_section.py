@@ -98,14 +98,14 @@ class CrossSection:
 
 
 def _weights(figures: Figures) -> np.ndarray:
-    """The root of size over the stock's own variance, which is doubted where returns are few."""
+    """Larger stocks count for more, and those with a high variance of their own for less."""
     window = figures.window
     with np.errstate(all="ignore"):
         variance = np.nan_to_num(window.mean(figures.own_squares, 60)).astype(np.float64)
-        size = figures.size
+        size = standardize(figures.size.astype(np.float64))
     typical = np.median(variance[variance > 0]) if variance.any() else 1.0
-    relative = (window.count * variance / typical + 10 * 2) / (window.count + 10)
-    sized = np.isfinite(size)
-    size = np.where(sized, size - np.median(size[sized]), 0) if sized.any() else sized * 0.0
-    active = window.recent(5).traded.any(axis=0) & window.market.is_stock
-    return active[window.columns] * np.exp(size.clip(-5, 5) / 2) / np.maximum(relative, 0.15)
+    # Until a stock has 100 returns, it is also given a few days of twice the typical variance.
+    doubt = np.maximum(10 - window.count / 10, 0)
+    relative = (window.count * variance / typical + 2 * doubt) / (window.count + doubt)
+    active = (window.recent(5).traded.any(axis=0) & window.market.is_stock)[window.columns]
+    return active * np.exp(size / 2) / np.maximum(relative, 0.02)

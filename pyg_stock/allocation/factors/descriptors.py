@@ -65,7 +65,8 @@ class Figures:
         rows = slice(WINDOW - days, WINDOW - skip)
         return self.returns[rows].sum(axis=0) - self.squares[rows].sum(axis=0) / 2
 
-    def recent(self, values: np.ndarray | None) -> np.ndarray:
+    def listed(self, values: np.ndarray | None) -> np.ndarray:
+        """The window's stocks' columns of a field that the market has."""
         assert values is not None
         return values.take(self.window.columns, axis=1)
 
@@ -76,7 +77,7 @@ class Figures:
 
     @cached_property
     def value(self) -> np.ndarray:
-        return self.recent(self.window.recent(120).traded_value)
+        return self.listed(self.window.recent(120).traded_value)
 
     def log_value(self, days: int) -> np.ndarray:
         return np.log(self.lately(self.value, days))
@@ -94,18 +95,18 @@ class Figures:
     @cached_property
     def range(self) -> np.ndarray:
         part = self.window.recent(60)
-        return self.recent(part.high) / self.recent(part.low) - 1 + 1e-4
+        return self.listed(part.high) / self.listed(part.low) - 1 + 1e-4
 
     @cached_property
     def gaps(self) -> np.ndarray:
         """The size of each overnight move."""
         part = self.window.recent(61)
-        opens, closes = self.recent(part.adjusted("open")), self.recent(part.adjusted())
+        opens, closes = self.listed(part.adjusted("open")), self.listed(part.adjusted())
         return np.abs(opens[1:] / closes[:-1] - 1) + 1e-4
 
     def special_treatment(self) -> np.ndarray:
         flags = self.window.recent(1).st
-        return np.zeros(len(self.window.columns)) if flags is None else self.recent(flags)[0]
+        return np.zeros(len(self.window.columns)) if flags is None else self.listed(flags)[0]
 
 
 class Descriptor(NamedTuple):

@@ -195,7 +195,8 @@ class FactorForecast(RiskForecast):
         covariance = max(settings.hindsight, 1e-6) * estimate([current], np.arange(len(kinds)))
         lasting = np.flatnonzero(kinds != "statistical")
         covariance[np.ix_(lasting, lasting)] += (1 - settings.hindsight) * estimate(months, lasting)
-        covariance[0, 0] *= 1 + settings.unhedged
+        unhedged = 1 / np.linalg.solve(covariance, np.eye(len(kinds))[0])[0]
+        covariance[0, 0] += settings.hedge_error * unhedged
         return covariance
 
 

@@ -21,8 +21,11 @@ def cut_rows(market: Market, rows: range) -> Market:
 
 def daily_returns(market: Market, rows: range, columns: np.ndarray | None = None) -> np.ndarray:
     """``[rows, stocks]`` close-to-close returns; NaN unless the stock traded on both days."""
-    returns = _growth(market, rows, columns, Market.adjusted)
+    returns = _growth(market, range(rows.start - 1, rows.stop), columns, Market.adjusted)
     returns -= 1
+    before, returns = returns[:-1], returns[1:]
+    if market.volume is None:  # Without volumes, a suspension shows only as a close that repeats.
+        returns[(returns == 0) & (before == 0)] = np.nan
     return np.clip(returns, -LARGEST_RETURN, LARGEST_RETURN, out=returns)
 
 

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from pyg_stock.allocation.factors.covariance import CovarianceSettings
 from pyg_stock.errors import UserError, did_you_mean
 
-STATISTICAL = 10
+STATISTICAL = 16
 """The statistical factors of a hypergraph model, unless the user says otherwise."""
 
 

@@ -65,7 +65,7 @@ def test_a_planted_covariance_is_recovered_from_given_exposures():
     factors = rng.multivariate_normal([0, 0], planted, 520)
     returns = factors[:, :1] + factors[:, 1:] * value + noise * rng.standard_normal((520, 150))
     market = from_returns(returns, exposures={"value": np.tile(value, (520, 1))})
-    slow = CovarianceSettings(volatility_half_life=1e4, specific_half_life=1e4, unhedged=0)
+    slow = CovarianceSettings(volatility_half_life=1e4, specific_half_life=1e4, hedge_error=0)
     day = FactorForecast(market, RiskInputs(given=("value",)), slow).at(-1)
     assert list(day.factors) == ["market", "value"]
     np.testing.assert_allclose(day.covariance, planted, rtol=0.2)
@@ -107,6 +107,15 @@ def test_every_stock_that_trades_gets_a_forecast_whatever_it_does():
     assert days.at(312).variance(np.eye(30)[2]) > 2 * days.at(299).variance(np.eye(28)[0])
     with pytest.raises(UserError, match="No stock"):
         days.at(0)
+
+
+def test_a_calm_fund_is_forecast_as_calm_but_a_repeated_close_is_not():
+    rng = np.random.default_rng(0)
+    returns = 0.02 * rng.standard_normal((400, 60))
+    returns[:, 0] *= 0.15
+    returns[100:, 1] = 0
+    specific = forecast(from_returns(returns)).at(-1).specific
+    assert specific[0] < 0.1 * np.median(specific) and specific[1] > np.median(specific)
 
 
 def test_a_forecast_is_the_same_from_files_cut_at_its_day_and_in_any_order(market):
