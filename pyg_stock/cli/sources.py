@@ -46,7 +46,12 @@ class Data:
     data: Annotated[Path, typer.Argument(metavar="DATA", help=_WHAT)]
     feature: Annotated[
         list[str] | None,
-        option("Use a column as a feature; * is any text. May be repeated.", _DATA, "NAME"),
+        option(
+            "Add a column, a built-in feature or set, or module:function; * is any text. "
+            "May be repeated.",
+            _DATA,
+            "NAME",
+        ),
     ] = None
     column: Annotated[list[str] | None, _column(_DATA, "close=Last")] = None
     date_format: Annotated[str | None, _date_format(_DATA)] = None

@@ -120,13 +120,20 @@ def blend_scores(
     scores = long_table(columns | probability, cells, market, rows)
     if laid.in_sample.any():
         scores[IN_SAMPLE] = scores["date"].isin(dates[laid.in_sample])
-    for note in laid.notes:
-        warnings.warn(note, DataWarning, stacklevel=2)
     summary, correlations, weighed, daily = (
         pd.concat(each, ignore_index=True) for each in zip(*found, strict=True)
     )
     label = {"lag": lag, "price": price, "universe": universe}
     notes = tuple(laid.notes)
+    if given is None and len(
+        blind := summary.groupby("horizon")["ic"].count().loc[lambda n: n == 0]
+    ):
+        notes += (
+            f"No {blind.index[0]}-day return of these days is known yet, so those weights are "
+            "equal. Give the parts' earlier scores too, or give --weights.",
+        )
+    for note in notes:
+        warnings.warn(note, DataWarning, stacklevel=2)
     return Blend(scores, summary, correlations, weighed, daily, label, notes, market.simulated)
 
 

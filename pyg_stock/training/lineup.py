@@ -153,7 +153,7 @@ def plan_lineup(
 
     run = next((each for each in contestants.values() if isinstance(each, Fitted)), None)
     fields = {key: value for key, value in given.items() if key in Settings.model_fields}
-    fields = _exam_of(run, given) | fields
+    fields = _exam_of(run, given, bool(names or variants)) | fields
     if base:
         fields = {"without": base.settings.without} | fields
         fields["feature"] = [*base.settings.feature, *fields.get("feature", ())]
@@ -192,12 +192,14 @@ def run_place(settings: Settings, variant: Variant | None = None) -> str:
     return f"runs/{model}{f'+{variant.folder}' if variant else ''}/seed{settings.seed}"
 
 
-def _exam_of(run: Fitted | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The run's protocol, dates and labels. Any date that is given replaces all of its dates."""
+def _exam_of(run: Fitted | None, given: Mapping[str, Any], fitting: bool) -> dict[str, Any]:
+    """The run's protocol and labels and, for new fits, its dates unless any date is given."""
     if run is None or "protocol" in given:
         return {}
-    dates = () if given.keys() & set(_PERIODS) else _PERIODS
-    return {key: getattr(run.settings, key) for key in ("protocol", *dates, *_LABELS)}
+    dates = _PERIODS if fitting and not given.keys() & set(_PERIODS) else ()
+    exam = {key: getattr(run.settings, key) for key in ("protocol", *dates, *_LABELS)}
+    # An update has scored days beyond its settings' test period.
+    return exam if fitting else exam | {"test": None}
 
 
 def _any_fits(patterns: Iterable[str], name: str) -> bool:

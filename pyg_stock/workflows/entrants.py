@@ -202,6 +202,7 @@ def _what_made(run: Fitted) -> dict[str, Any]:
         "validation days": [":".join(fold["valid"]) for fold in run.folds],
         "last day of the data": run.market.calendar[-1],
         "checksum of the data": run.market.fingerprint[:8],
+        "version of the features": manifest.feature_version,
         "pyg-stock": manifest.versions["pyg-stock"],
         **({f"code of {settings.model}": manifest.source[:8]} if manifest.source else {}),
         **{f"code of {name}": checksum[:8] for name, checksum in manifest.code.items()},

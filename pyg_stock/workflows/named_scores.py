@@ -2,7 +2,7 @@
 
 import glob
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -62,7 +62,7 @@ def _items(listed: Listed, models: Callable[[Any], list[str]]) -> Iterator[tuple
     if isinstance(listed, Mapping):
         yield from ((str(name), item) for name, item in listed.items())
         return
-    for item in listed if isinstance(listed, list | tuple) else [listed]:
+    for item in listed if isinstance(listed, list | tuple | Iterator | Set) else [listed]:
         for piece in _pieces(item) if isinstance(item, str) else [item]:
             if isinstance(piece, str) and "=" in piece and not _exists(piece):
                 name, _, path = piece.partition("=")

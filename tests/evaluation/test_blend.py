@@ -140,3 +140,10 @@ def test_bad_input_names_its_cause(parts, market):
     ):
         with pytest.raises(UserError, match=message):
             blend_scores(given, market, **options)
+
+
+def test_a_blend_of_the_last_day_alone_says_that_its_weights_are_equal(parts, market):
+    today = {name: each[each["date"] == market.dates[-1]] for name, each in parts.items()}
+    with pytest.warns(DataWarning, match="those weights are equal"):
+        blend = blend_scores(today, market)
+    assert blend.scores["score_1"].notna().all() and (blend.weights["weight"] == 1 / 3).all()
