@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-    from pyg_stock.report.notebook import View
+    from pyg_stock.report.views import View
 
 
 class Shown:

@@ -63,17 +63,18 @@ def figure_of(charts: Sequence["Chart"]) -> Figure:
         for place, chart in enumerate(charts, 1):
             axes = figure.add_subplot(rows, columns, place)
             chart.draw(axes)
-            axes.set_title(textwrap.fill(chart.title, 120 // columns), loc="left", weight="bold")
-            lines = [Line2D([], [], color=key.colour, ls=key.style, lw=2) for key in chart.legend]
+            keys, across = chart.legend, 4 // columns
             axes.legend(
-                lines,
-                [textwrap.shorten(key.label, 50) for key in chart.legend],
-                loc="upper left",
-                bbox_to_anchor=(0, -0.2 if axes.get_xlabel() else -0.13),
-                ncols=4 // columns,
+                [Line2D([], [], color=key.colour, ls=key.style, lw=2) for key in keys],
+                [textwrap.shorten(key.label, 50) for key in keys],
+                loc="lower left",
+                bbox_to_anchor=(0, 1),
+                ncols=across,
                 frameon=False,
                 borderaxespad=0,
             )
+            title = textwrap.fill(chart.title, 120 // columns)
+            axes.set_title(title, loc="left", weight="bold", pad=10 + 14 * -(-len(keys) // across))
     return figure
 
 

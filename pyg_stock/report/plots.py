@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -55,7 +56,7 @@ def lines(title: str, series: Sequence[Series], **options: Any) -> Chart:
     return _chart(title, draw, [each.key for each in series], **options)
 
 
-def bars(title: str, series: Sequence[Series], **options: Any) -> Chart:
+def bars(title: str, series: Sequence[Series], slanted: bool = False, **options: Any) -> Chart:
     """Bars in groups, one group for each label of the index, with whiskers of two errors."""
 
     def draw(axes: Axes) -> None:
@@ -67,6 +68,8 @@ def bars(title: str, series: Sequence[Series], **options: Any) -> Chart:
             if error is not None:
                 axes.vlines(x, y - 2 * error, y + 2 * error, color=INK, linewidth=0.8)
         axes.set_xticks(range(len(labels)), labels)
+        if slanted:
+            setp(axes.get_xticklabels(), rotation=30, ha="right", rotation_mode="anchor")
         axes.set_xlim(-0.6, len(labels) - 0.4)
 
     return _chart(title, draw, [each.key for each in series], **options)

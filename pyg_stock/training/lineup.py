@@ -15,10 +15,12 @@ from pyg_stock.data.graph.choice import choose_features, own_names
 from pyg_stock.data.reading.options import fits
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.labels import LabelSource
-from pyg_stock.inference.run import Fitted
+from pyg_stock.inference.run import Fitted, Key
 from pyg_stock.inference.settings import Settings, resolve_settings
 from pyg_stock.models.registry import MODELS, model_class, model_name
+from pyg_stock.training.folder import RunFolder
 from pyg_stock.training.plan import with_label
+from pyg_stock.training.pool import Ensemble
 from pyg_stock.training.variants import Variant
 
 _PERIODS = ("train", "valid", "test", "walk_forward", "expanding")
@@ -32,6 +34,13 @@ class _Reference(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
+
+
+class _NamedEnsemble(Ensemble):
+    words: list[str]
+
+    def label(self, key: Key) -> list[str]:
+        return [*self.words, *super().label(key)]
 
 
 class Entry(NamedTuple):
@@ -92,6 +101,12 @@ class Lineup:
                 made[key] = with_label(own, settings, label)
             markets.append(made[key])
         return markets
+
+    def ensemble(self, market: Market, settings: Settings, folder: RunFolder | None) -> Ensemble:
+        """An entry's jobs. Those of a variant bear its name in the progress."""
+        made = _NamedEnsemble(market, settings, folder)
+        made.words = [f"({e.name})" for e in self.entries if e.variant and e.settings is settings]
+        return made
 
     def _require_a_change(
         self, variant: Variant, settings: Settings, market: Market, common: Market

@@ -122,6 +122,7 @@ def compare(
                 on_epoch=on_epoch,
                 summed_minutes=True,
                 keep_going=True,
+                make=lineup.ensemble,
             ) as run_fits:
                 if not isinstance(data, Market):
                     market = memory_mapped(market, output.scratch)
