@@ -8,6 +8,7 @@ as a mean over the runs and their horizons. Give runs whose test days may be use
 
 import argparse
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from pyg_stock.data import forward_returns
 from pyg_stock.evaluation import ScorePanel
 from pyg_stock.evaluation.blend_weights import Moments, fitted_weights
 
-PULLS = (0.01, 1, 3, 10, 30, 100)
+PULLS = (0.001, 0.3, 1, 3, 10)
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("data", type=Path)
@@ -49,14 +50,17 @@ for run in args.runs:
         peers = (standardised(own[horizon] + each / 2) for each in list(simple.values())[:2])
         parts = np.stack([own[horizon], far, *simple.values(), *peers], axis=1)
         moments = Moments.of(parts, np.where(scored, returns[rows], np.nan))
-        alone = np.nanmean(moments.ic(np.eye(parts.shape[1])[0]))
         names = ["its other horizon", *simple]
         mixes = {name: [0, place] for place, name in enumerate(names, 1)} | {"all": range(5)}
-        mixes["(two peers, each the run tilted to one of those)"] = [5, 6]
-        for name, kept in mixes.items():
-            mix = moments.select(np.array(kept))
+        mixes["two tilted copies"] = [5, 6]
+        # The same luck from day to day, around a fifth of the signal: a harder market.
+        weak = moments._replace(ahead=moments.ahead - 0.8 * moments.ahead.mean(axis=0))
+        for (name, kept), (kind, found) in product(
+            mixes.items(), {"": moments, ", weak": weak}.items()
+        ):
+            alone, mix = np.nanmean(found.ic(np.eye(7)[0])), found.select(np.array(kept))
             weights = [*(fitted_weights(mix, horizon, 1, pull) for pull in PULLS), 1.0]
-            gains[name].append([np.nanmean(mix.ic(each)) - alone for each in weights])
+            gains[name + kind].append([np.nanmean(mix.ic(each)) - alone for each in weights])
 
 table = [[name, *(f"{gain:+.4f}" for gain in np.mean(each, 0))] for name, each in gains.items()]
 print(markdown_table(["The run with", *(f"pull {pull}" for pull in PULLS), "equal"], table))

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from pyg_stock.evaluation.cross_section import blocks, ratio
 
 PULL = 1.0
-"""How many independent days the pull toward equal weights is worth."""
+"""The pull toward equal weights while the best part's IC is one standard error above zero."""
 
 
 class Moments(NamedTuple):
@@ -51,18 +51,23 @@ def fitted_weights(moments: Moments, horizon: int, lag: int, pull: float = PULL)
     """``[days, parts]``: none negative, with a sum of 1, and equal until a return is known.
 
     A day's weights regress the returns on the parts, over all days at least ``lag + horizon``
-    before it. A penalty on their differences fades as independent days add up.
+    before it. A penalty on their differences is ``pull / t²``, where t is the best part's mean IC
+    over its rough error. Weights so stay near equal until the evidence can tell the parts apart.
     """
     days, count = moments.ahead.shape
     weights = np.full((days, count), 1 / count)
     counted = moments.among.any(axis=(1, 2))
-    among, ahead, seen = (each.cumsum(axis=0) for each in (*moments, counted))
+    among, ahead, squares, seen = (x.cumsum(axis=0) for x in (*moments, moments.ahead**2, counted))
     # A tiny ridge keeps the problem well posed where parts are alike, or one is constant.
-    differences = np.eye(count) * (1 + 1e-6) - 1 / count
-    for last in np.flatnonzero(seen[: max(days - lag - horizon, 0)]):
-        independent = min(seen[last], 1 + (last - counted.argmax()) / horizon)
-        root = np.linalg.cholesky(among[last] / seen[last] + pull / independent * differences)
-        found = nnls(root.T, np.linalg.solve(root, ahead[last] / seen[last]))[0]
+    differences, ridge = np.eye(count) - 1 / count, 1e-8 * np.eye(count)
+    for last in np.flatnonzero((ahead[: max(days - lag - horizon, 0)] > 0).any(axis=1)):
+        n, best = seen[last], ahead[last].argmax()
+        independent = min(n, 1 + (last - counted.argmax()) / horizon)
+        evidence = independent * ahead[last, best] ** 2 / (n * squares[last, best])
+        root = np.linalg.cholesky(
+            among[last] / n + pull / max(evidence, 1e-6) * differences + ridge
+        )
+        found = nnls(root.T, np.linalg.solve(root, ahead[last] / n))[0]
         if found.any():
             weights[last + lag + horizon] = found / found.sum()
     return weights

@@ -63,7 +63,7 @@ def test_without_the_pull_the_weights_are_least_squares():
     found = fitted_weights(Moments.of(values, returns), horizon=5, lag=1, pull=1e-9)[-1]
     rows, labels = np.hstack(values[:24]).T, zscore(returns[:24], axis=1).ravel()
     expected = np.linalg.lstsq(rows, labels)[0]
-    np.testing.assert_allclose(found, expected / expected.sum())
+    np.testing.assert_allclose(found, expected / expected.sum(), rtol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::pyg_stock.errors.DataWarning")

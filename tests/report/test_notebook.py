@@ -13,7 +13,7 @@ from tests.evaluation.score_tables import informed, several_fits, table
 from tests.training.toys import QUICK
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::pyg_stock.errors.DataWarning")
-KINDS = "evaluation backtest run leaderboard blend explanation audit inspection"
+KINDS = "evaluation backtest run leaderboard blend explanation audit inspection risk portfolio"
 ODD = "<b>$\\x$ 动量"
 
 
@@ -24,7 +24,10 @@ def results(market, tmp_path_factory):
     settings = QUICK | {"epochs": 1, "horizons": (1,), "progress": False}
     run = pyg_stock.train(market, tmp_path_factory.mktemp("run"), **settings)
     fits = several_fits(market)
+    risk = pyg_stock.risk(market, kind="styles")
     return {
+        "risk": risk,
+        "portfolio": pyg_stock.portfolio(run, market, risk=risk, shuffles=0, capacity=()),
         "evaluation": evaluate_scores(scores, market),
         "backtest": run_backtest(scores, market),
         "run": run,

@@ -34,7 +34,7 @@ def inspection_view(found: Inspection) -> View:
     }
     size = f"{plural(found.stocks, 'stock')} from {found.first_date} to {found.last_date}"
     kinds = ("fields", "features", "exposures", "indices", "relations", "tables")
-    counts = findings.set_index("kind")[["count"]]
+    counts = findings.set_index("kind")[["count"]].astype(float)
     return View(
         f"{found.name}: {size if found.bars else 'nothing was read'}",
         findings,

@@ -31,9 +31,14 @@ def figures_chart(title: str, table: pd.DataFrame) -> Iterator[Chart]:
         table = table.set_index(table.columns[0])
     table = table.select_dtypes("number").iloc[:15, : len(plots.PALETTE)].astype(float)
     table.index = table.index.map(str)
+    error = table["error"].to_numpy() if "error" in table else None
+    # A table with errors is about one figure, its first.
+    table = table if error is None else table.iloc[:, :1]
     keys = map(Key, map(str, table), plots.PALETTE)
     if table.size:
-        series = [Series(key, values) for key, (_, values) in zip(keys, table.items(), strict=True)]
+        series = [
+            Series(key, values, error) for key, (_, values) in zip(keys, table.items(), strict=True)
+        ]
         crowded = len(table) * max(map(len, table.index)) > 60
         yield plots.bars(title, series, slanted=crowded, width="full" if crowded else "half")
 

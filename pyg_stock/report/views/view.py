@@ -56,7 +56,7 @@ class View:
         table, notes = _tidy(self.summary), list(self.notes)
         if len(table) > MAX_ROWS:
             notes.insert(0, f"The first {MAX_ROWS} of {len(table):,} rows; to_frame() has all.")
-        cells = table.head(MAX_ROWS).astype(object).map(cell_text)
+        cells = table.head(MAX_ROWS).convert_dtypes().astype(object).map(cell_text)
         with pd.option_context("display.max_colwidth", None):
             body = cells.to_html(index=False, border=0) if len(cells) else ""
         below = "".join(f"<li>{escape(note)}</li>" for note in notes)
