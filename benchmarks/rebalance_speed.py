@@ -1,10 +1,11 @@
 """One rebalance, beside cvxpy with Clarabel and beside PIQP, with a check of the same optimum.
 
-    python -m benchmarks.rebalance_speed RUN $PYG_STOCK_DATA/ashare RISK --date 2021-06-30
+    python -m benchmarks.rebalance_speed RUN $PYG_STOCK_DATA/ashare RISK --date 2021-05-21
 
 Needs cvxpy and piqp. The problems are those of the last days of a month's real trading. Each solver
 is timed in CPU seconds on one thread, from the risk forecast's arrays to the weights, with no warm
 start. PIQP takes no cones, so its problem has no impact, and a fixed price for tracking error.
+The others take every limit as a constraint, so the days must be ones on which all can be met.
 """
 
 import argparse
@@ -37,7 +38,7 @@ LIMITS = {
     ),
 }
 DAYS, TIMED = 20, 3
-SCALE = 1e4
+SCALE = 100
 """Interior-point solvers want an objective of about 1."""
 
 
@@ -81,7 +82,7 @@ def bands(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     return -edges[0], edges[1]
 
 
-def with_cvxpy(problem: Problem, **tolerances: float) -> tuple[np.ndarray, float]:
+def with_cvxpy(problem: Problem) -> tuple[np.ndarray, float]:
     """The weights, and the part of the time that Clarabel itself took, as a share."""
     started, measures, (low, high) = time.perf_counter(), problem.measures, bands(problem)
     rows = linear_measures(measures)
@@ -105,7 +106,7 @@ def with_cvxpy(problem: Problem, **tolerances: float) -> tuple[np.ndarray, float
         if len(at := np.flatnonzero(np.isfinite(edge) & ~equal)):
             rules.append(sign * (rows[at] @ active - edge[at]) <= 0)
     task = cp.Problem(cp.Minimize(SCALE * loss), rules)
-    task.solve(cp.CLARABEL, **tolerances)
+    task.solve(cp.CLARABEL)
     return weights.value, task.solver_stats.solve_time / (time.perf_counter() - started)
 
 
@@ -163,7 +164,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("scores", "data", "risk"):
         parser.add_argument(name)
-    parser.add_argument("--date", default="2021-06-30")
+    parser.add_argument("--date", default="2021-05-21")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     market = read_market(arguments.data)
