@@ -39,7 +39,7 @@ def _beyond(
     for rule in rules_for(terms, held):
         found = levels[rule.measure] * rule.unit + rule.offset
         # Less than the smallest trade cannot be invested.
-        slack = tolerance + (limits.min_trade / value if rule.name == "invested" else 0)
+        slack = tolerance + (rule.name == "invested") * min(limits.min_trade / max(value, 1), 0.01)
         if not rule.low - slack <= found <= rule.high + slack:
             yield rule.name, rule.subject, min(max(found, rule.low), rule.high), found
     if limits.max_names and (names := np.count_nonzero(weights)) > limits.max_names:

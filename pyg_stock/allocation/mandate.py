@@ -132,7 +132,10 @@ class Mandate:
         size, of_industry = nowhere + 1 + len(present), {}
         if self.industry_bands:
             stock, industry = self._industries(risk)
-            present, place = np.unique(industry, return_inverse=True)
+            # An industry without stocks can still miss a band that leaves out zero.
+            needed = [at for at, (low, high) in self.industry_bands.items() if low * high > 0]
+            present = np.union1d(industry, np.array(needed, dtype=int))
+            place = present.searchsorted(industry)
             of_industry = {int(each): size + at for at, each in enumerate(present)}
             # A stock may be in several industries, and counts in full in each.
             nth = np.arange(len(stock)) - stock.searchsorted(stock)

@@ -93,6 +93,7 @@ class Planner:
         stocks: The columns of the whole market that can matter. ``market`` has those alone, and
             so have holdings, quotes and decisions.
         benchmark: The universe's weights, from the first signal to the last fill.
+        frozen: By signal day, who is not traded because its bar is suspect.
         pool: Who may be bought and trades, by day.
         outlook: The expected returns. It and ``pool`` begin at the market's row ``start``.
     """
@@ -132,7 +133,7 @@ class Planner:
             *market.dates[[max(signals.start - HORIZON, 0), rows.stop - 1]]
         )
         odd = np.logical_or.reduce(list(suspect_bars(lately).values()))
-        self._frozen = odd[signals.start - signals.stop :]
+        self.frozen = odd[signals.start - signals.stop :]
 
         past = self.market.between(market.dates[self.start], market.dates[rows.stop - 1])
         # At a recovery of 1 a label needs no later day to tell a delisting from a suspension.
@@ -192,7 +193,7 @@ class Planner:
         buy, sell = rates.rate(False), rates.rate(True)
         share = view.cost_share(day, (buy + sell) / 2 + impact * TYPICAL_ORDER**0.5)
         most = limits.participation * by_stock(quotes.volume) / value
-        open_ = quotes.can_trade & ~self._frozen[opening.row - self.signals.start]
+        open_ = quotes.can_trade & ~self.frozen[opening.row - self.signals.start]
         reach = np.tile(np.where(open_[columns], most, 0), (2, 1))
         if holdings.sellable is not None:
             free = (holdings.sellable * holdings.price)[columns] / value
