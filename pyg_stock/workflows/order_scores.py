@@ -1,9 +1,11 @@
 """The scores that orders rest on: the day's, and earlier ones that show what those are worth."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -17,6 +19,7 @@ from pyg_stock.evaluation.scores import IN_SAMPLE, KEYS, default_column, score_c
 from pyg_stock.inference.header import SCORES, Label, RunHeader
 from pyg_stock.workflows.day import Day
 from pyg_stock.workflows.inputs import (
+    Data,
     Model,
     RunSource,
     Scores,
@@ -25,6 +28,9 @@ from pyg_stock.workflows.inputs import (
     open_scores,
     run_header,
 )
+
+if TYPE_CHECKING:
+    from pyg_stock.inference.run import Fitted
 from pyg_stock.workflows.live import add_to_record
 
 
@@ -71,7 +77,7 @@ class RunScores:
     run: RunSource
     header: RunHeader
     record: LiveRecord | None
-    model: Model
+    load: Callable[[], "Fitted"]
     device: str
     # Scores that were carried through the days which neither has would seem to last.
     carry = 0
@@ -84,7 +90,7 @@ class RunScores:
         """One column of them on the market's days. The day's scores are added to the record."""
         from pyg_stock.inference.predict import predict_scores
 
-        run, (first, last) = as_run(self.run, self.model), day.market.dates[[0, -1]]
+        run, (first, last) = self.load(), day.market.dates[[0, -1]]
         # Suspect stocks keep their scores, as in a backtest, so that no other's rank moves.
         today = predict_scores(run, day.market, None, score, self.device)
         wanted = [*KEYS, today.attrs["ranked_by"]]
@@ -92,9 +98,9 @@ class RunScores:
         if self.record:
             add_to_record(self.record, _as_predicted(today, day), run, day.market)
         if self.record and self.record.runs():
-            live = self.record.read()[0]
+            live = self.record.read(first)[0]
             lacking = ~live["date"].isin(earlier["date"].unique()) & (live["date"] < last)
-            earlier = pd.concat([earlier, live.loc[lacking & (live["date"] >= first), wanted]])
+            earlier = pd.concat([earlier, live.loc[lacking, wanted]])
         return pd.concat([earlier, today[wanted]], ignore_index=True)
 
     def _tested(self, columns: list[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
@@ -108,11 +114,12 @@ class RunScores:
 
 
 def open_order_scores(
-    scores: Scores, record: str | Path | None, model: Model, device: str, as_of: bool
+    scores: Scores, data: Data, record: str | Path | None, model: Model, device: str, as_of: bool
 ) -> GivenScores | RunScores:
     if header := run_header(scores):
         live = None if record is None else LiveRecord.at(record)
-        return RunScores(cast(RunSource, scores), header, live, model, device)
+        run = cast(RunSource, scores)
+        return RunScores(run, header, live, partial(as_run, run, model, data), device)
     if record is not None:
         raise UserError(
             "--record keeps a run's predictions, and these scores are no run. Leave it out, and "

@@ -83,7 +83,7 @@ def orders(
         orders_file(out, [scores, holdings, *input_files(data), config, *options.values()])
     require_arrived(scores, holdings)
     positions = read_holdings(holdings)
-    source = open_order_scores(scores, record, model, device, asof is not None)
+    source = open_order_scores(scores, data, record, model, device, asof is not None)
     settings = BacktestSettings(**{"lot": 1} | source.label | given)
     with importing_models(source.run) if isinstance(source, RunScores) else nullcontext():
         day = open_day(

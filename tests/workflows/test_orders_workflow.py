@@ -217,6 +217,32 @@ def test_a_suspect_stock_is_frozen_and_cannot_inflate_the_account(change):
     assert result.summary["value"] < (VALUE + 1e4) * 1.005
 
 
+def test_a_bad_day_is_refused_unless_accepted_and_the_file_then_says_so(tmp_path):
+    volume = MARKET.volume.copy()
+    volume[-1] *= 100
+    broken, out = replace(MARKET, volume=volume), tmp_path / "o.csv"
+    with pytest.raises(BadDataError, match="--accept units"):
+        orders(out, market=broken)
+    assert not out.exists()
+    assert len(orders(out, market=broken, accept="units").table) > 5
+    assert set(pd.read_csv(out)["accepted"]) == {"units"}
+
+
+@pytest.mark.parametrize("cash", [1e4, -0.3 * VALUE])
+def test_fractions_keep_a_buffer_but_for_the_costs(cash):
+    figures = orders(cash=cash, lot=0, cash_buffer=0.1, hard=["tracking_error"]).summary
+    assert figures["cash"]["after"] + figures["cost"]["total"] == pytest.approx(
+        0.1 * (VALUE + cash)
+    )
+
+
+def test_a_long_short_account_marks_its_short_sales():
+    result = orders(book="longshort", cash=1e6)
+    short = after(result)[after(result) < 0].index
+    assert len(short) and (signed(result)[short] < 0).all()
+    assert result.table.set_index("symbol")["reason"][short].str.endswith("short sale").all()
+
+
 def test_holdings_of_another_day_market_or_price_are_refused():
     table = pd.DataFrame({"symbol": HELD.index, "shares": HELD.to_numpy()})
     with pytest.raises(NotYetError, match="lacks the fills"):
@@ -287,9 +313,9 @@ def test_a_run_scores_the_day_and_keeps_its_record(tmp_path):
 def test_a_rerun_gives_the_same_bytes_and_replaces_no_other_orders(tmp_path, usual, suffix):
     out = tmp_path / f"orders{suffix}"
     usual.save(out)
-    first = out.read_bytes()
+    first, written = out.read_bytes(), out.stat().st_mtime_ns
     orders(out, holdings=HELD[::-1])
-    assert out.read_bytes() == first
+    assert out.stat().st_mtime_ns == written
     other = replace(usual, table=usual.table[1:])
     with pytest.raises(UserError, match="may have been sent"):
         other.save(out)

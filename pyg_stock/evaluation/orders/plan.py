@@ -54,43 +54,54 @@ def plan_orders(
         accept: With ``"limits"`` among them, a hard limit that is not met is no error.
         carry: The days for which scores serve when no new ones follow.
     """
-    row, held = market.shape[0] - 1, account.stocks
-    today, settings = slice(row, row + 1), replace(settings, participation=limits.participation)
+    today = slice(market.shape[0] - 1, market.shape[0])
+    settings, held = replace(settings, participation=limits.participation), account.stocks.index
     odd = account.mispriced["last_price"]
     frozen = {market.symbols[at]: f"the broker's price is {odd[at]:,.2f}" for at in odd.index}
-    frozen |= suspects or {}
     # One thread gives the same last digits on any number of cores, and is no slower.
     with threadpool_limits(1, "blas"):
         planner = Planner(
-            scores, market, risk, today, settings, limits, pool, held.index.to_numpy(int), carry
+            scores, market, risk, today, settings, limits, pool, held.to_numpy(int), carry
         )
-        exchange, rules = Exchange.prepare(planner.market, today, settings), OrderRules.of(settings)
-        shares, sellable = (
-            held[["shares", "sellable"]].reindex(planner.stocks).fillna(0).T.to_numpy(float)
-        )
-        holdings = Holdings(shares, exchange.quote[0].astype(float), account.cash, sellable)
-        if holdings.value <= 0:
-            raise UserError(
-                f"The holdings are worth {shares @ holdings.price:,.0f}, and with --cash "
-                f"{account.cash:,.0f} nothing is left to manage. To close the account, sell all."
-            )
-        quotes = exchange.quotes(0)
-        frozen = {symbol: why for symbol, why in frozen.items() if symbol in planner.market.symbols}
-        sound = ~planner.market.symbols.isin(list(frozen))
-        quotes = replace(quotes, can_trade=quotes.can_trade & sound)
-        decision = planner.decide(planner.open(row, shares != 0), holdings, quotes)
-        target = targets_in_lots(planner, decision, holdings, quotes, rules)
-        orders = size_orders(target, holdings, quotes, rules)
-        plan = Plan(planner, decision, holdings, quotes, rules, orders, frozen)
-        found = order_breaches(decision, orders, holdings, quotes, rules)
-        breaches = [each for each in found if not _is_idle_cash(each)]
-        accepted = refuse(limit_failures(breaches, decision.value, plan.stuck), accept)
+        plan = _decide(planner, account, frozen | dict(suspects or {}))
+        breaches = _breaches(plan)
+        accepted = refuse(limit_failures(breaches, plan.decision.value, plan.stuck), accept)
         notes = [*_holding_notes(account, plan), *_score_notes(scores, planner)]
+        if soft := dict.fromkeys(each.limit for each in breaches if not each.hard):
+            notes.append(f"The orders leave soft limits unmet: {', '.join(soft)}.")
         return plan.result(account, breaches, dict(accepted), notes)
 
 
-def _is_idle_cash(breach: Breach) -> bool:
-    return breach.limit == "invested" and abs(breach.bound - breach.value) < IDLE_CASH
+def _decide(planner: Planner, account: Account, frozen: dict[str, str]) -> Plan:
+    """The steps of one day of the backtest."""
+    market, today, settings = planner.market, planner.signals, planner.settings
+    exchange, rules = Exchange.prepare(market, today, settings), OrderRules.of(settings)
+    held = account.stocks[["shares", "sellable"]].reindex(planner.stocks).fillna(0)
+    shares, sellable = held.to_numpy(float).T
+    holdings = Holdings(shares, exchange.quote[0].astype(float), account.cash, sellable)
+    if holdings.value <= 0:
+        raise UserError(
+            f"The holdings are worth {shares @ holdings.price:,.0f}, and with --cash "
+            f"{account.cash:,.0f} nothing is left to manage. To close the account, sell all."
+        )
+    # The day's checks know more than the planner's own, and what the user has accepted.
+    planner.frozen[0] = market.symbols.isin(list(frozen))
+    frozen = {symbol: frozen[symbol] for symbol in market.symbols[planner.frozen[0]]}
+    quotes = exchange.quotes(0)
+    decision = planner.decide(planner.open(today.start, shares != 0), holdings, quotes)
+    target = targets_in_lots(planner, decision, holdings, quotes, rules)
+    orders = size_orders(target, holdings, quotes, rules)
+    return Plan(planner, decision, holdings, quotes, rules, orders, frozen)
+
+
+def _breaches(plan: Plan) -> list[Breach]:
+    found = order_breaches(plan.decision, plan.orders, plan.holdings, plan.quotes, plan.rules)
+    if not plan.rules.lot:
+        # Fractions reach the targets but for the costs, which only the cash itself must bear.
+        aimed = {each[:2] for each in plan.decision.breaches()}
+        overdrawn = [each for each in found if each.limit == "cash_buffer" and each.value < 0]
+        found = [each for each in found if each[:2] in aimed or each in overdrawn]
+    return [e for e in found if e.limit != "invested" or abs(e.bound - e.value) > IDLE_CASH]
 
 
 def _holding_notes(account: Account, plan: Plan) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """A day's orders, and the trader's file."""
 
+import io
 import re
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,23 +87,30 @@ class Orders(Shown):
             replace: Whether other orders in that file, which may have been sent, are replaced.
         """
         target = orders_file(path)
+        content = self._content(target.path.suffix.lower())
+
+        def earlier() -> bytes:
+            return target.path.read_bytes() if target.path.exists() else b""
+
+        if earlier() == content:
+            return  # A new time on the file could have it sent again.
         with target.writing() as scratch, changing(target.path):
-            self._write(scratch)
-            earlier = target.path.read_bytes() if target.path.exists() else b""
-            if earlier and earlier != scratch.read_bytes() and not replace:
+            if earlier() not in (b"", content) and not replace:
                 raise UserError(
                     f"{target.path} holds other orders, which may have been sent, and stays as it "
                     "is. Give another --out or, if they were not sent, --replace."
                 )
+            scratch.write_bytes(content)
 
-    def _write(self, path: Path) -> None:
+    def _content(self, suffix: str) -> bytes:
         table = self.table.assign(accepted=",".join(self.accepted)) if self.accepted else self.table
-        if path.suffix.lower() == ".parquet":
-            path.write_bytes(table.to_parquet(index=False))
-        elif path.suffix.lower() == ".xlsx":
-            _write_workbook(table, pd.Timestamp(self.summary["date"]), path)
-        else:
-            write_csv(_guarded(table), path)
+        if suffix == ".parquet":
+            return table.to_parquet(index=False)
+        if suffix == ".xlsx":
+            return _workbook(table, pd.Timestamp(self.summary["date"]))
+        with tempfile.TemporaryDirectory() as folder:
+            write_csv(_guarded(table), path := Path(folder, "orders.csv"))
+            return path.read_bytes()
 
 
 def orders_file(path: str | Path, inputs: Iterable[object] = ()) -> OutputFile:
@@ -122,14 +131,13 @@ def _guarded(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(symbol=symbol.mask(at_risk, "'" + symbol), code=symbol)
 
 
-def _write_workbook(table: pd.DataFrame, day: pd.Timestamp, path: Path) -> None:
+def _workbook(table: pd.DataFrame, day: pd.Timestamp) -> bytes:
+    file = io.BytesIO()
     options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-    with (
-        path.open("wb") as file,
-        pd.ExcelWriter(file, "xlsxwriter", engine_kwargs={"options": options}) as writer,
-    ):
+    with pd.ExcelWriter(file, "xlsxwriter", engine_kwargs={"options": options}) as writer:
         # The clock's time would make every rerun another file.
         writer.book.set_properties({"created": day.to_pydatetime()})
         table = table.assign(date=f"{day:%Y-%m-%d}")
         table.to_excel(writer, sheet_name="orders", index=False, freeze_panes=(1, 1))
         writer.sheets["orders"].autofit()
+    return file.getvalue()
