@@ -100,8 +100,7 @@ def read_holdings(
         if name not in found:
             raise UserError(missing_column(table, name))
     frame = _holdings(table, found, reader.options)
-    named = isinstance(source, str | os.PathLike)
-    path = os.fspath(source) if named else source.attrs.get("path")  # type: ignore[arg-type,union-attr]
+    path = source.attrs.get("path") if isinstance(source, pd.DataFrame) else os.fspath(source)
     frame.attrs = {"path": path} if path else {}
     return frame
 
@@ -142,8 +141,8 @@ def _holdings(table: Table, found: dict[str, int], options: Options) -> pd.DataF
         ("sellable", "Give a number of shares, or nothing"): read.get("sellable", (0, False))[1],
     }
     for (name, fix), faulty in faults.items():
-        for row in np.flatnonzero(held & faulty):
-            raise UserError(f"{table.example(row, found[name])}. {fix}, or delete the row.")
+        for first in np.flatnonzero(held & faulty):
+            raise UserError(f"{table.example(first, found[name])}. {fix}, or delete the row.")
 
     frame["shares"] = frame["shares"].fillna(0)
     for name in found.keys() & {"shares", "sellable"}:

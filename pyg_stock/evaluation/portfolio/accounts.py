@@ -27,7 +27,10 @@ class Accounts:
 
     def __call__(self, row: int, holdings: Holdings) -> np.ndarray:
         planner, day = self.planner, row - self.planner.signals.start
-        opening, quotes = planner.open(row, holdings.shares.any(axis=0)), self.exchange.quotes(day)
+        opening, quotes = (
+            planner.open(row, np.count_nonzero(holdings.shares, axis=0) > 0),
+            self.exchange.quotes(day),
+        )
         decisions, targets = [], []
         for shares, cash, view in zip(
             holdings.shares, np.asarray(holdings.cash), self.views, strict=True
