@@ -108,7 +108,9 @@ def orders(
 
     forecast, notes = open_risk(risk, market, panel.rows.start, row)
     if risk is None:
-        notes.append(_how_to_keep(market, panel))
+        notes.append(
+            "Without --risk, a risk model is fitted each time. Save one with pyg-stock risk."
+        )
     result = plan_orders(
         *(panel, market, forecast, account, settings, limits),
         pool=pool,
@@ -147,14 +149,6 @@ def _without_wild_bars(day: Day) -> Market:
     for values in bars.values():
         values[-1, wild] = np.nan
     return replaced(market, **bars)  # type: ignore[arg-type]
-
-
-def _how_to_keep(market: Market, panel: ScorePanel) -> str:
-    until = market.dates[max(panel.rows.start - 1, 0)]
-    return (
-        "Without --risk, a risk model is fitted anew each time. Save one with pyg-stock risk DATA "
-        f"--out RISK --train :{until:%Y-%m-%d}, and give --risk RISK."
-    )
 
 
 def _told(result: Orders, accepted: list[last_day.Failure], notes: list[str]) -> Orders:

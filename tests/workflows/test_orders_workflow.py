@@ -177,6 +177,13 @@ def test_hard_limits_hold_after_rounding(limits):
     assert room.get(name, 0) > -1e-7
 
 
+def test_coarse_lots_pass_a_soft_limit_rather_than_leave_the_money_idle():
+    with pytest.warns(DataWarning, match="soft limits unmet.*max_weight"):
+        result = orders(cash=-1e5, max_weight=0.02)
+    assert result.summary["cash"]["after"] < 0.05 * result.summary["value"]
+    assert result.breaches.query("limit == 'max_weight'")["by_rounding"].all()
+
+
 def test_a_hard_limit_on_a_suspended_holding_is_an_error_unless_accepted(tmp_path):
     market = with_last_bar(WORST, np.nan, MARKET.bars)
     with pytest.raises(UserError, match=f"exit of {WORST} .*suspended, last traded"):
@@ -286,7 +293,7 @@ def test_asof_uses_nothing_later_and_earlier_scores_calibrate(usual):
 
 def test_without_a_risk_model_it_fits_the_portfolios():
     options = {"cash": 1e6, "holdings": {}, "risk": None}
-    with pytest.warns(DataWarning, match="--train :2016-07-15"):
+    with pytest.warns(DataWarning, match="fitted each time"):
         result = orders(**options)
     alone = {"start": DAY, "shuffles": 0, "capacity": (), "capital": 1e6, "lot": 100}
     scores = ALL_SCORES[ALL_SCORES["date"] <= WHOLE.dates[ROW + 1]]

@@ -28,9 +28,8 @@ from pyg_stock.evaluation.portfolio.rounding import order_breaches, targets_in_l
 from pyg_stock.evaluation.portfolio.signals import signal_notes
 from pyg_stock.evaluation.scores import ScorePanel
 
-IDLE_CASH = 0.05
-"""Lots and the headroom always leave some cash. Less than this share of the value is no breach."""
 FEW_DAYS = 60
+"""With fewer days of past scores, their worth is more assumed than measured."""
 
 
 def plan_orders(
@@ -101,7 +100,7 @@ def _breaches(plan: Plan) -> list[Breach]:
         aimed = {each[:2] for each in plan.decision.breaches()}
         overdrawn = [each for each in found if each.limit == "cash_buffer" and each.value < 0]
         found = [each for each in found if each[:2] in aimed or each in overdrawn]
-    return [e for e in found if e.limit != "invested" or abs(e.bound - e.value) > IDLE_CASH]
+    return found
 
 
 def _holding_notes(account: Account, plan: Plan) -> Iterator[str]:

@@ -10,8 +10,10 @@ from pyg_stock.allocation.solver import Measures, Problem, Rank
 MOST_MOVES, MOST_DETOURS = 400, 40
 LARGEST_MOVE = 0.002
 """A move is one lot, or as many as make this share of the portfolio while that helps."""
-HARD = 1000.0
-"""How much more a hard limit counts than a soft one."""
+HARD, INVESTED = 1000.0, 5.0
+"""How much more a hard limit, and being invested, count than a soft limit."""
+IDLE_CASH = 0.05
+"""Lots and the headroom always leave some cash. Up to this share of the value is no breach."""
 _DAILY_TO_YEARLY, _NOISE = 16.0, 1e-11
 
 
@@ -40,22 +42,21 @@ class LotSearch:
     ) -> None:
         self.problem, self.target, self.shares, self.unit = problem, target, shares, unit
         self.lot, self.smallest, self.flows, self.spare = lot, smallest, flows, spare
-        self.lower, self.upper = (
-            np.minimum(problem.lower, target),
-            np.maximum(problem.upper, target),
-        )
+        self.lower = np.minimum(problem.lower, target)
+        self.upper = np.maximum(problem.upper, target)
         measures = problem.measures
         aimed = measures.levels(target, problem.held, problem.benchmark)
-        # The first dense measure is the share invested, for which the cash stands here.
+        # The first dense measure is the share invested. The cash stands for the hard limits on it.
         limits = [
             each
             for each in problem.limits
-            if each.measure != Measures.FIRST_DENSE
+            if (each.measure != Measures.FIRST_DENSE or each.rank == Rank.INVESTED)
             and each.sign * aimed[each.measure] < each.bound + TOLERANCE
         ]
-        measure, self.sign, self.bound, rank = np.array(limits, dtype=float).reshape(-1, 4).T
+        measure, self.sign, bound, rank = np.array(limits, dtype=float).reshape(-1, 4).T
         self.measure, self.is_hard = measure.astype(int), rank >= Rank.REPAIR
-        self.penalty = np.where(self.is_hard, HARD, 1)
+        self.bound = bound + (IDLE_CASH - TOLERANCE) * (rank == Rank.INVESTED)
+        self.penalty = np.select([self.is_hard, rank == Rank.INVESTED], [HARD, INVESTED], 1.0)
         self.penalty[self.measure == Measures.RISK] *= _DAILY_TO_YEARLY
         self.rows, self.loadings = (_rows(measures, at) for at in (self.measure, measures.factors))
         shared = np.vecdot(self.loadings.T @ measures.covariance, self.loadings.T)

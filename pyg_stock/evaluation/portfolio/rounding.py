@@ -8,7 +8,7 @@ from pyg_stock.allocation.breaches import Breach
 from pyg_stock.allocation.rebalance import formulate
 from pyg_stock.evaluation.backtest import Holdings, OrderRules, Quotes, size_orders
 from pyg_stock.evaluation.backtest.orders import cash_flows, lot_sizes
-from pyg_stock.evaluation.portfolio.lot_search import LotSearch
+from pyg_stock.evaluation.portfolio.lot_search import IDLE_CASH, LotSearch
 from pyg_stock.evaluation.portfolio.planner import Decision, Planner
 
 
@@ -23,7 +23,7 @@ def targets_in_lots(
         return decision.weights
     orders = size_orders(decision.weights, holdings, quotes, rules)
     missed = {each[:2] for each in order_breaches(decision, orders, holdings, quotes, rules)}
-    if not missed - {("invested", "")} - {each[:2] for each in decision.breaches()}:
+    if not missed - {each[:2] for each in decision.breaches()}:
         return decision.weights
 
     opening, value, limits = decision.opening, decision.value, planner.limits
@@ -66,7 +66,8 @@ def order_breaches(
     The cash must keep its buffer after costs, and must not run out within the headroom.
     """
     after = (holdings.shares + orders) * holdings.price / decision.value
-    found = [each for each in decision.breaches(after) if each.limit != "cash_buffer"]
+    slack = {"cash_buffer": np.inf, "invested": IDLE_CASH}
+    found = [e for e in decision.breaches(after) if abs(e.bound - e.value) > slack.get(e.limit, 0)]
     buffer = decision.opening.terms.limits.cash_buffer
     for least, headroom in ((buffer, 0.0), (0.0, rules.headroom)):
         flows = cash_flows(
