@@ -61,7 +61,7 @@ def predicted(run, market, first, last):
 
 def assert_scores_are_predicted(run, market, first, last):
     saved = run.scores[run.scores["date"].between(DAYS[first], DAYS[last])]
-    found = predicted(run, market, first, last)[COLUMNS]
+    found = predicted(run, market, first, last)[saved.columns]
     pd.testing.assert_frame_equal(saved.reset_index(drop=True), found, atol=1e-4)
 
 
