@@ -338,3 +338,14 @@ def test_a_function_and_a_label_of_the_users_own_are_carried_on(tmp_path):
     assert np.isfinite(run.metrics["horizons"][5]["label_ic"])
     last = predict(run, NEW).sort_values("symbol")["score_5"]
     np.testing.assert_allclose(last, run.scores["score_5"][-len(last) :], atol=1e-4)
+
+
+def test_symbols_may_be_spelt_otherwise(tmp_path):
+    old, new = (
+        replace(market, symbols=pd.Index([form.format(600000 + n) for n in range(40)]))
+        for market, form in ((OLD, "{}.SH"), (NEW, "sh{}"))
+    )
+    first = save_run(old, tmp_path / "a", PerStock, horizons=(1, 5))
+    run = update(first, new, tmp_path / "b", accept="prices")
+    assert set(run.scores["symbol"]) <= set(new.symbols)
+    assert_scores_are_predicted(run, new, 395, 519)

@@ -78,17 +78,13 @@ def update_run(
 
 
 def _settings(parent: Settings, label: LabelSource | None, device: str | None) -> Settings:
-    changes = {"device": device or parent.device}
-    if label is not None:
-        changes["label"] = label_name(label)
-        if changes["label"] != parent.label and not all(
-            map(is_own, [changes["label"], parent.label])
-        ):
-            raise UserError(
-                "An update takes --label only for a newer file of the run's own label. To learn "
-                "another label, train anew."
-            )
-    return parent.model_copy(update=changes)
+    name = parent.label if label is None else label_name(label)
+    if name != parent.label and not (is_own(name) and is_own(parent.label)):
+        raise UserError(
+            "An update takes --label only for a newer file of the run's own label. To learn "
+            "another label, train anew."
+        )
+    return parent.model_copy(update={"label": name, "device": device or parent.device})
 
 
 def _screen(parent: Parent, days: range, vouch: Names) -> tuple[str, ...]:
