@@ -19,7 +19,8 @@ PAST = "past"
 """The name of this check."""
 MOST_DAYS, MOST_STOCKS = 0.01, 0.05
 """The shares that may differ."""
-LEAST_CORRELATION = 0.95
+LEAST_CORRELATION = 0.97
+"""A-shares gave 0.964 without their adjustment factor, and 0.979 with it applied and rounded."""
 PROBES = 3
 
 
