@@ -33,12 +33,12 @@ from pyg_stock.inference.scoring import days_ahead, score_days
 from pyg_stock.training import Run, load_run
 from pyg_stock.training.plan import plan_run
 from pyg_stock.training.start import start_fit
-from pyg_stock.training.warm import WarmStart, warm_settings
+from pyg_stock.training.warm import RATE, WarmStart, warm_settings
 
-NONE, FULL = "No update", "Full refit"
+NONE, DEFAULT, FULL = "No update", "Warm, half the rate", "Full refit"
 # The share of the learning rate, the epochs, and the most days to learn from.
 WARM = {
-    "Warm, half the rate": (0.5, 1, None),
+    DEFAULT: (RATE, 1, None),
     "Warm, a quarter of the rate, last 500 days": (0.25, 1, 500),
     "Warm, half the rate, last 250 days": (0.5, 1, 250),
     "Warm, half the rate, 2 epochs": (0.5, 2, None),
@@ -100,20 +100,22 @@ class Updates:
 
 
 def summary(results: dict[str, list[pd.DataFrame]], names: list[str], overlap: int) -> str:
-    """Each method's gain in IC over no update, paired by day, for each run and for all."""
-    ics = {
-        method: [table.drop(columns="seconds").mean(axis=1).to_numpy() for table in tables]
-        for method, tables in results.items()
-    }
-    rows = [[NONE, *(f"{np.nanmean(ic):.4f}" for ic in (*ics[NONE], np.hstack(ics[NONE]))), ""]]
+    """Each method's gain in IC over no update, for each run and for all, and over the default."""
+    ics = {}
+    for method, tables in results.items():
+        each = [table.drop(columns="seconds").mean(axis=1).to_numpy() for table in tables]
+        ics[method] = [*each, np.hstack(each)]
+
+    def gain(new: np.ndarray, old: np.ndarray) -> str:
+        return f"{np.nanmean(new - old):+.4f} ± {mean_error(new - old, overlap):.4f}"
+
+    rows = [[NONE, *(f"{np.nanmean(ic):.4f}" for ic in ics[NONE]), "", ""]]
     for method in list(results)[1:]:
-        gains = [new - old for new, old in zip(ics[method], ics[NONE], strict=True)]
-        cells = [
-            f"{np.nanmean(gain):+.4f} ± {mean_error(gain, overlap):.4f}"
-            for gain in (*gains, np.hstack(gains))
-        ]
-        rows.append([method, *cells, f"{pd.concat(results[method])['seconds'].mean():.1f}"])
-    return markdown_table(["IC, and the gain on it", *names, "All", "CPU s a member"], rows)
+        lead = "" if method == DEFAULT else gain(ics[method][-1], ics[DEFAULT][-1])
+        seconds = f"{pd.concat(results[method])['seconds'].mean():.1f}"
+        rows.append([method, *map(gain, ics[method], ics[NONE]), lead, seconds])
+    header = ["IC, and the gain on it", *names, "All", "Over the default", "CPU s a member"]
+    return markdown_table(header, rows)
 
 
 def main() -> None:
