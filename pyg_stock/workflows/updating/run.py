@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, cast
 
 from pyg_stock.data import Market
-from pyg_stock.data.functions import split_features
 from pyg_stock.data.graph.choice import own_names
 from pyg_stock.data.last_day import refuse
 from pyg_stock.data.reading.latest import Latest
@@ -27,7 +26,7 @@ from pyg_stock.training.updating.past import past_failures
 from pyg_stock.workflows.day import check_day, read_day
 from pyg_stock.workflows.inputs import Model, RunSource, as_run, input_files, reusable_options
 from pyg_stock.workflows.run_report import report_run
-from pyg_stock.workflows.training_data import Names, asked_features, screen_columns
+from pyg_stock.workflows.training_data import Names, screen_columns
 from pyg_stock.workflows.updating import Request
 
 
@@ -41,7 +40,7 @@ def update_run(
     **pool: Any,
 ) -> Run:
     data = request.data
-    fitted = as_run(run, model).using(split_features(asked_features(data, ()))[1])
+    fitted = as_run(run, model, data)
     if isinstance(fitted, Run) and not fitted.finished:
         raise fitted.manifest.lacks(fitted.folder, "scores")
     settings = _settings(fitted.settings, label, device)
