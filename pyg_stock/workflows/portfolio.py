@@ -1,7 +1,9 @@
 """``pyg-stock portfolio``: from scores to an optimised portfolio, and what it earns."""
 
 import dataclasses
+import importlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -63,9 +65,14 @@ def portfolio(
         raise UserError("--shuffles goes from 0 to 200, and --capacity takes multiples above 0.")
     inputs = [scores, *input_files(data), config, *options.values()]
     with optional_folder(out, "portfolio", (*FILES, "report.html"), inputs=inputs) as folder:
-        table, chosen = open_scores(scores, **given)
-        settings, market = BacktestSettings(**chosen), open_market(data, scores)
-        panel = ScorePanel.from_table(table, market)
+        risk = _loaded(risk)
+        # Importing torch and reading a large market each take seconds, and can share them.
+        with ThreadPoolExecutor(1) as importer:
+            if risk is None or (isinstance(risk, RiskModel) and risk.weights is not None):
+                importer.submit(importlib.import_module, "pyg_stock.inference.risk.network")
+            table, chosen = open_scores(scores, **given)
+            settings, market = BacktestSettings(**chosen), open_market(data, scores)
+            panel = ScorePanel.from_table(table, market)
         # Both refuse mistakes, which should not wait for a risk model to be fitted.
         first = signal_rows(panel, market, settings, pool, start).start
         Mandate(limits, market, market.periods_per_year)
@@ -103,17 +110,15 @@ def open_risk(
     Args:
         scored, traded: The market's rows of the first score, and of the first decision.
     """
-    if isinstance(risk, RiskForecast):
-        if not risk.dates.equals(market.dates):
+    model = _loaded(risk)
+    if isinstance(model, RiskForecast):
+        if not model.dates.equals(market.dates):
             raise UserError(f"The risk forecasts are for other days than those of {market.name}.")
-        return risk, []
-    if isinstance(risk, Mapping) or (
-        isinstance(risk, str | Path) and not is_risk_model(risk) and find_tables(risk)
-    ):
-        return VendorForecast(risk, market), []
-    if risk is None:
+        return model, []
+    if model is None:
         return _fitted_before(market, scored)
-    model = load_risk(risk) if isinstance(risk, str | Path) else risk
+    if not isinstance(model, RiskModel):
+        return VendorForecast(model, market), []
     notes = []
     if (until := model.trained_until) is not None and until > market.dates[traded]:
         notes.append(
@@ -121,6 +126,13 @@ def open_risk(
             "future, and flatters the portfolio. Leave out --risk, or fit one on earlier days."
         )
     return model.forecast(market), notes
+
+
+def _loaded(risk: Risk) -> Risk:
+    """The model in a folder, unless that holds a vendor's tables."""
+    if isinstance(risk, str | Path) and (is_risk_model(risk) or not find_tables(risk)):
+        return load_risk(risk)
+    return risk
 
 
 def _fitted_before(market: Market, row: int) -> tuple[RiskForecast, list[str]]:

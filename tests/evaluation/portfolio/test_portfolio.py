@@ -12,6 +12,7 @@ from pyg_stock.evaluation import ScorePanel, run_backtest
 from pyg_stock.evaluation.backtest import Exchange, Holdings, OrderRules, size_orders
 from pyg_stock.evaluation.portfolio import Planner, run_portfolio
 from pyg_stock.evaluation.portfolio.attribution import RISK_SOURCES, SOURCES
+from pyg_stock.evaluation.portfolio.rounding import targets_in_lots
 from pyg_stock.workflows.risk_fitting import fit_risk
 from tests.evaluation.portfolio.books import (
     FIRST,
@@ -96,7 +97,8 @@ def test_files_cut_at_a_day_give_that_days_orders_again():
             shares, exchange.quote[0].astype(float), result.account["cash"][day - 1]
         )
         decision = planner.decide(planner.open(row, shares != 0), holdings, exchange.quotes(0))
-        orders = size_orders(decision.weights, holdings, exchange.quotes(0), OrderRules.of(rules))
+        terms = holdings, exchange.quotes(0), OrderRules.of(rules)
+        orders = size_orders(targets_in_lots(planner, decision, *terms), *terms)
         expected = pd.Series(result.books.orders[day], result.symbols)
         assert expected.any()
         assert orders.tolist() == expected[planner.market.symbols].tolist()
