@@ -155,6 +155,7 @@ def test_a_full_update_gives_new_stocks_a_slot_and_is_the_base_of_the_next(tmp_p
     assert_scores_are_predicted(warm, late, 550, 619)
 
 
+@pytest.mark.slow
 def test_a_model_for_today_is_updated_the_next_day(tmp_path):
     today = save_run(OLD, tmp_path / "a", test="none", horizons=(1, 5))
     run = update_with_report(today, MARKET, tmp_path / "b", asof=DAYS[400], progress=False)
@@ -322,6 +323,7 @@ def turnover(market):
     return market.volume * market.close
 
 
+@pytest.mark.slow
 def test_a_function_and_a_label_of_the_users_own_are_carried_on(tmp_path):
     def label(market):
         values = pd.DataFrame(next(forward_returns(market, [5])), market.dates, market.symbols)
