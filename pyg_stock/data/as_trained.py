@@ -52,10 +52,10 @@ def lost_days(market: Market, calendar: pd.DatetimeIndex) -> Iterator[Failure]:
         )
 
 
-def lost_inputs(market: Market, then: Profile) -> Iterator[Failure]:
-    """The inputs that the training data had, and that this market has on no day."""
+def lost_inputs(market: Market, then: Profile, needed: list[str]) -> Iterator[Failure]:
+    """The ``needed`` inputs that the training data had, and that this market has on no day."""
     cover = input_cover(market)
-    if gone := [name for name, share in then.cover.items() if share and name not in cover]:
+    if gone := [name for name in needed if then.cover[name] and name not in cover]:
         yield Failure("inputs", f"It has no {', '.join(gone)}, which the training data had.")
     expected = then.adjusted * market.mask[-1].sum()
     enough = market.shape[0] >= WINDOW and expected >= MIN_LAPSED and "adj_factor" in cover

@@ -10,6 +10,8 @@ from pyg_stock.data.market import Market, forward_fill
 
 YEAR = 250
 LEVEL_DAYS = 20
+TRADING_INPUTS = ("number of shares", "index weight", "limit_up", "limit_down")
+"""No default score depends on these, but benchmarks and orders do."""
 
 
 class Profile(pydantic.BaseModel):
@@ -49,6 +51,8 @@ def input_cover(market: Market) -> dict[str, np.ndarray]:
         present.pop("adj_factor", None)
     if market.st is not None:
         present["ST flag"] = market.st
+    for name, table in zip(TRADING_INPUTS, (market.shares, market.index_weights), strict=False):
+        present |= {name: market.mask} if table else {}  # Their values hold until the next.
     links = {f"link in {name}": each for name, each in market.relations.items()}
     links |= {"industry": market.industries} if market.industries else {}
     present |= {name: each.linked(market.dates, market.shape[1]) for name, each in links.items()}
@@ -62,7 +66,7 @@ def adjusted_share(market: Market) -> float:
         return 0.0
     factor = forward_fill(market.adj_factor[-YEAR:])[:, market.mask[-1]]
     changed = (abs(np.diff(factor, axis=0)) > 0).any(axis=0)
-    return round(float(changed.sum() / max(len(changed), 1)), 4)
+    return round(float(changed.sum() / max(changed.size, 1)), 4)
 
 
 def levels(market: Market) -> dict[str, float]:

@@ -102,6 +102,8 @@ def _jumps(market: Market, recent: Market) -> Iterator[Symptom]:
     yield Symptom("prices", "move by more than a quarter", move > 0.25, again, 0.5)
 
     again, own = _again(recent), recent.features | recent.exposures
+    whole = recent.close == recent.close.round()
+    yield Symptom("units", "have a close without decimals", whole, again, 0.6)
     for name, values in own.items():
         words = f"have changed their {name} tenfold or more"
         yield Symptom("units", words, _shift(np.abs(values)) > np.log(10), again, 0.55)

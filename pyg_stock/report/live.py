@@ -49,7 +49,8 @@ def write_live_report(
         "The range holds the mean IC of so many days 99 times in 100, if the model is as good as "
         "it was in research. It narrows as days are added."
     )
-    blocks = [_standings(live), *_funnels(evaluation, live), *([_drift(live)] if drift else [])]
+    blocks: list[Chart | Table] = [_standings(live), *_funnels(evaluation, live)]
+    blocks += [_drift(live)] if drift else []
     kind = "Replay" if live["replay"] else "Live record"
     Page(
         f"{kind} on {market.name}",

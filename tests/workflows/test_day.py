@@ -8,6 +8,7 @@ import pytest
 import pyg_stock
 from pyg_stock.data import read_market
 from pyg_stock.errors import BadDataError, DataWarning, NotYetError, UserError
+from pyg_stock.training import fit, resolve_settings
 from pyg_stock.workflows.day import check_day, open_day
 from pyg_stock.workflows.inputs import MarketSource
 
@@ -89,6 +90,8 @@ BREAKAGES = {
     "volumes slipped": ("inputs", lambda: changed(["volume"], lambda v: np.roll(v, 1))),
     "one price a bar": ("repeated", lambda: changed(PRICES, lambda v: v[:, [3] * 4])),
     "cents, throughout": ("units", lambda: changed(PRICES, lambda v: v * 100, ALL)),
+    "rounded": ("units", lambda: changed(PRICES, np.round)),
+    "past the limits": ("prices", lambda: changed(PRICES, lambda v: v * 1.2, 1, SYMBOLS[:60:3])),
     "no closes": ("coverage", lambda: changed(["close"], lambda v: np.nan)),
     "wild prices": ("coverage", lambda: changed(PRICES, lambda v: v * 1000)),
     "two versions": ("readable", lambda: pd.concat([BARS, changed(PRICES, lambda v: v + 1)[-9:]])),
@@ -171,3 +174,11 @@ def test_an_index_that_has_ended_fails_only_those_who_use_it(tmp_path):
         with pytest.raises(BadDataError, match="TOP.*index_membership"):
             check_day(lacking, universes=["TOP"])
     assert not check_day(market.between(end=DAYS[-3]), universes=["TOP"]).accepted
+
+
+def test_only_a_trader_misses_the_number_of_shares(market):
+    quick = {"epochs": 1, "refit_epochs": 0, "members": 1, "days_per_step": 64}
+    run = fit(market, resolve_settings("mlp", **quick), workers=1, progress=False)
+    check_day(replace(market, shares=None), run)
+    with pytest.raises(BadDataError, match="no number of shares"):
+        check_day(replace(market, shares=None), run, trading=True)

@@ -1,7 +1,7 @@
 """The live IC against the range that the research led one to expect."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 import numpy as np
@@ -85,8 +85,8 @@ class LiveMetrics(EvaluationMetrics):
 def standings(daily_ic: pd.DataFrame, note: RunNote) -> list[Standing]:
     """For each horizon, all days of ``daily_ic`` and, if there are many, the latest."""
     found = []
-    researched: Mapping[int | None, Research | None] = {**note.tested} or {None: note.validated}
-    for horizon, research in researched.items():
+    researched: Sequence[tuple[int | None, Research | None]] = list(note.tested.items())
+    for horizon, research in researched or [(None, note.validated)]:
         daily, overlap = ic_series(daily_ic, horizon), horizon or max(note.horizons)
         research = research or Research(ic=math.nan, error=None, days=1)
         if research.error is not None:
