@@ -43,7 +43,7 @@ def _beyond(
         if not rule.low - slack <= found <= rule.high + slack:
             yield rule.name, rule.subject, min(max(found, rule.low), rule.high), found
     if limits.max_names and (names := np.count_nonzero(weights)) > limits.max_names:
-        yield "max_names", "", limits.max_names, names
+        yield "max_names", "", limits.max_names, int(names)
 
     def stocks(
         name: str, bounds: np.ndarray, found: np.ndarray, passed: np.ndarray

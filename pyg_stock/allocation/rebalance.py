@@ -142,7 +142,7 @@ def _narrowed(problem: Problem, which: np.ndarray, to: np.ndarray | float, tiers
 def _fewer_names(problem: Problem, solution: Solution, most: int) -> tuple[Problem, Solution]:
     bound_to_stay = (problem.lower[2] > 0) | (problem.upper[2] < 0)
     needed = (problem.lower[1] > 0) | (problem.upper[1] < 0)
-    keep = np.count_nonzero(solution.weights)
+    keep = int(np.count_nonzero(solution.weights))
     while True:
         keep = most if keep < 1.3 * most else round((keep * most) ** 0.5)
         size = np.abs(solution.weights) + 10 * bound_to_stay + 5 * needed
@@ -157,7 +157,7 @@ def _fewer_names(problem: Problem, solution: Solution, most: int) -> tuple[Probl
 
 
 def _gains_names(weights: np.ndarray, held: np.ndarray, most: int) -> bool:
-    return np.count_nonzero(weights) > most and bool(weights[held == 0].any())
+    return bool(np.count_nonzero(weights) > most and weights[held == 0].any())
 
 
 def _larger_trades(problem: Problem, solution: Solution, smallest: float, terms: Terms) -> Solution:

@@ -70,11 +70,11 @@ class VendorForecast(RiskForecast):
         days = [_known(table, date, name) for table, name in zip(tables, TABLES, strict=True)]
         key = tuple(day["date"].iloc[0] for day in days)
         if self._latest is None or self._latest[0] != key:
-            self._latest = key, self._join(*(day.drop(columns="date") for day in days), row)
+            self._latest = key, self._join(row, *(day.drop(columns="date") for day in days))
         return replace(self._latest[1], date=date)
 
     def _join(
-        self, exposures: pd.DataFrame, covariance: pd.DataFrame, specific: pd.DataFrame, row: int
+        self, row: int, exposures: pd.DataFrame, covariance: pd.DataFrame, specific: pd.DataFrame
     ) -> RiskDay:
         when = f"As of {self.dates[row]:%Y-%m-%d}, the risk model's"
         loadings = exposures.set_index("symbol").dropna(axis=1, how="all").fillna(0)

@@ -97,9 +97,10 @@ def split_options(config: Config, options: Mapping[str, Any]) -> tuple[Limits, d
         raise UserError(f"A portfolio has no setting {name!r}. {did_you_mean(name, known)}")
     stated = {name: value for name, value in options.items() if value is not None}
     limits = read_limits(config, **{k: stated.pop(k) for k in Limits.model_fields if k in stated})
-    settings = {"impact": IMPACT, "participation": limits.participation, "strategy": "weights"}
-    BacktestSettings(**settings | stated)
-    return limits, settings | stated
+    usual = {"impact": IMPACT, "participation": limits.participation, "strategy": "weights"}
+    settings: dict[str, Any] = usual | stated
+    BacktestSettings(**settings)  # A bad value is refused before any file is read.
+    return limits, settings
 
 
 def open_risk(

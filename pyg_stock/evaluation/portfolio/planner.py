@@ -120,7 +120,7 @@ class Planner:
         buyable = pool_members(market, pool or settings.universe)[rows]
         days = slice(signals.start, signals.stop + settings.lag)
         index = Benchmark.build(market, settings.universe, days)
-        matters = buyable.any(axis=0) | index.weights.any(axis=0)
+        matters = np.asarray(buyable.any(axis=0) | index.weights.any(axis=0))
         matters[[] if held is None else held] = True
         self.stocks = np.flatnonzero(matters)
         self.market = market if matters.all() else market.select(self.stocks)

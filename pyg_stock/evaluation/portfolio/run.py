@@ -96,8 +96,7 @@ def run_portfolio(
     dates = market.dates[signals]
     weights = {"date": dates[day], "symbol": planner.market.symbols[stock]}
     return Portfolio(
-        **{field.name: getattr(result, field.name) for field in fields(result)}
-        | {"metrics": metrics},
+        **vars(replace(result, metrics=metrics)),
         limits=limits,
         symbols=planner.market.symbols,
         weights=pd.DataFrame(weights | {"weight": accounts.targets[day, stock]}),
@@ -116,7 +115,7 @@ def _last(history: History, count: int) -> History:
 
 def _calibration(planner: Planner, dates: pd.DatetimeIndex) -> pd.DataFrame:
     view, rates = planner.outlook, planner.settings.costs
-    days = np.arange(len(view.z) - len(dates), len(view.z))
+    days = list(range(len(view.z) - len(dates), len(view.z)))
     fee = np.atleast_1d(rates.rate(False) + rates.rate(True)) / 2
     return pd.DataFrame(
         {
