@@ -184,6 +184,13 @@ def test_coarse_lots_pass_a_soft_limit_rather_than_leave_the_money_idle():
     assert result.breaches.query("limit == 'max_weight'")["by_rounding"].all()
 
 
+def test_a_repair_below_the_smallest_trade_is_made_larger():
+    cap = (HELD * PRICE).max() / (VALUE + 1e4) - 1e-5
+    limits = {"stocks": {(HELD * PRICE).idxmax(): cap}, "max_weight": 0.2, "turnover": 0.0}
+    result = orders(**limits, min_trade=3000, hard=["max_weight", "min_trade"])
+    assert result.table.set_index("symbol")["value"][(HELD * PRICE).idxmax()] >= 3000
+
+
 def test_a_hard_limit_on_a_suspended_holding_is_an_error_unless_accepted(tmp_path):
     market = with_last_bar(WORST, np.nan, MARKET.bars)
     with pytest.raises(UserError, match=f"exit of {WORST} .*suspended, last traded"):

@@ -27,6 +27,7 @@ class LotSearch:
         smallest: The fewest shares in an order that closes no position.
         flows: Gives ``[2, ..., stocks]``, two reckonings of the cash that each order brings in.
         spare: ``[2]``, the cash that may be spent by each, as a share of the portfolio.
+        strict: Whether to aim for the hard limits that the target misses too.
     """
 
     def __init__(
@@ -39,11 +40,14 @@ class LotSearch:
         smallest: np.ndarray,
         flows: Callable[[np.ndarray], np.ndarray],
         spare: np.ndarray,
+        strict: bool = False,
     ) -> None:
         self.problem, self.target, self.shares, self.unit = problem, target, shares, unit
         self.lot, self.smallest, self.flows, self.spare = lot, smallest, flows, spare
         self.lower = np.minimum(problem.lower, target)
         self.upper = np.maximum(problem.upper, target)
+        if strict:
+            self.lower[1], self.upper[1] = problem.lower[1], problem.upper[1]
         measures = problem.measures
         aimed = measures.levels(target, problem.held, problem.benchmark)
         # The first dense measure is the share invested. The cash stands for the hard limits on it.
@@ -51,7 +55,10 @@ class LotSearch:
             each
             for each in problem.limits
             if (each.measure != Measures.FIRST_DENSE or each.rank == Rank.INVESTED)
-            and each.sign * aimed[each.measure] < each.bound + TOLERANCE
+            and (
+                each.sign * aimed[each.measure] < each.bound + TOLERANCE
+                or (strict and each.rank == Rank.REPAIR)
+            )
         ]
         measure, self.sign, bound, rank = np.array(limits, dtype=float).reshape(-1, 4).T
         self.measure, self.is_hard = measure.astype(int), rank >= Rank.REPAIR

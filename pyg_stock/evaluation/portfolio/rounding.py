@@ -21,11 +21,50 @@ def targets_in_lots(
     """
     if not (rules.lot and decision.solved and decision.value > 0):
         return decision.weights
-    orders = size_orders(decision.weights, holdings, quotes, rules)
-    missed = {each[:2] for each in order_breaches(decision, orders, holdings, quotes, rules)}
-    if not missed - {each[:2] for each in decision.breaches()}:
-        return decision.weights
+    orders, aimed = size_orders(decision.weights, holdings, quotes, rules), decision.breaches()
 
+    def missed(orders: np.ndarray) -> list[Breach]:
+        return order_breaches(decision, orders, holdings, quotes, rules)
+
+    # The optimiser gives up a repair that is under the smallest trade, where a larger one may do.
+    if planner.limits.min_trade and any(each.hard for each in aimed):
+        strict = _search(planner, decision, holdings, quotes, rules, orders, strict=True)
+        if not any(each.hard for each in missed(strict)):
+            return _weights_for(strict, holdings)
+    if {each[:2] for each in missed(orders)} <= {each[:2] for each in aimed}:
+        return decision.weights
+    return _weights_for(_search(planner, decision, holdings, quotes, rules, orders), holdings)
+
+
+def order_breaches(
+    decision: Decision, orders: np.ndarray, holdings: Holdings, quotes: Quotes, rules: OrderRules
+) -> list[Breach]:
+    """The limits that are not met after ``orders``, which are shares by stock.
+
+    The cash must keep its buffer after costs, and must not run out within the headroom.
+    """
+    after = (holdings.shares + orders) * holdings.price / decision.value
+    slack = {"cash_buffer": np.inf, "invested": IDLE_CASH}
+    found = [e for e in decision.breaches(after) if abs(e.bound - e.value) > slack.get(e.limit, 0)]
+    buffer = decision.opening.terms.limits.cash_buffer
+    for least, headroom in ((buffer, 0.0), (0.0, rules.headroom)):
+        flows = cash_flows(
+            orders, holdings.price, quotes.thinness, replace(rules, headroom=headroom)
+        )
+        if (cash := float(holdings.cash + flows.sum()) / decision.value) < least - 1e-12:
+            return [*found, Breach("cash_buffer", "", least, cash, True)]
+    return found
+
+
+def _search(
+    planner: Planner,
+    decision: Decision,
+    holdings: Holdings,
+    quotes: Quotes,
+    rules: OrderRules,
+    orders: np.ndarray,
+    strict: bool = False,
+) -> np.ndarray:
     opening, value, limits = decision.opening, decision.value, planner.limits
     columns, target = opening.columns, decision.weights[opening.columns]
     prospects = planner.prospects(opening, holdings, quotes, planner.outlook)
@@ -51,28 +90,13 @@ def targets_in_lots(
 
     spare = holdings.cash / value - np.array([limits.cash_buffer, 0]) - 1e-12
     shares = holdings.shares[columns]
-    search = LotSearch(problem, target, shares, price / value, lot, smallest, flows, spare)
-    orders[columns] = search.run(orders[columns])
-    after = holdings.shares + orders
-    # A hair beyond each order, so that rounding down cannot cost it a lot.
-    return (after + 1e-4 * np.sign(orders) * (after != 0)) * holdings.price / value
-
-
-def order_breaches(
-    decision: Decision, orders: np.ndarray, holdings: Holdings, quotes: Quotes, rules: OrderRules
-) -> list[Breach]:
-    """The limits that are not met after ``orders``, which are shares by stock.
-
-    The cash must keep its buffer after costs, and must not run out within the headroom.
-    """
-    after = (holdings.shares + orders) * holdings.price / decision.value
-    slack = {"cash_buffer": np.inf, "invested": IDLE_CASH}
-    found = [e for e in decision.breaches(after) if abs(e.bound - e.value) > slack.get(e.limit, 0)]
-    buffer = decision.opening.terms.limits.cash_buffer
-    for least, headroom in ((buffer, 0.0), (0.0, rules.headroom)):
-        flows = cash_flows(
-            orders, holdings.price, quotes.thinness, replace(rules, headroom=headroom)
-        )
-        if (cash := float(holdings.cash + flows.sum()) / decision.value) < least - 1e-12:
-            return [*found, Breach("cash_buffer", "", least, cash, True)]
+    search = LotSearch(problem, target, shares, price / value, lot, smallest, flows, spare, strict)
+    found = orders.copy()
+    found[columns] = search.run(orders[columns])
     return found
+
+
+def _weights_for(orders: np.ndarray, holdings: Holdings) -> np.ndarray:
+    """A hair beyond each order, so that rounding down cannot cost it a lot."""
+    after = holdings.shares + orders
+    return (after + 1e-4 * np.sign(orders) * (after != 0)) * holdings.price / holdings.value
