@@ -97,7 +97,7 @@ class RunScores:
         earlier = self._tested(wanted, first, last)
         if self.record:
             add_to_record(self.record, _as_predicted(today, day), run, day.market)
-        if self.record and self.record.runs():
+        if self.record and IN_SAMPLE not in today:  # Only then is the record sure to have a day.
             live = self.record.read(first)[0]
             lacking = ~live["date"].isin(earlier["date"].unique()) & (live["date"] < last)
             earlier = pd.concat([earlier, live.loc[lacking, wanted]])

@@ -90,6 +90,7 @@ def orders(
             data,
             scores,
             asof=asof,
+            trading=True,
             accept=[name for name in accept if name not in checks.CHECKS],
             days=None if risk is None else DAYS,
             universes=[settings.universe, None if str(pool).casefold() == ALL else pool],
