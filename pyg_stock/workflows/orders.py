@@ -84,7 +84,8 @@ def orders(
     require_arrived(scores, holdings)
     positions = read_holdings(holdings)
     source = open_order_scores(scores, data, record, model, device, asof is not None)
-    settings = BacktestSettings(**dict(source.label, lot=1) | given)
+    chosen: dict[str, Any] = {"lot": 1, **source.label, **given}
+    settings = BacktestSettings(**chosen)
     with importing_models(source.run) if isinstance(source, RunScores) else nullcontext():
         day = open_day(
             data,
