@@ -25,6 +25,7 @@ from pyg_stock.evaluation.uncertainty import daily_mean, estimate, paired_test
 from pyg_stock.shown import Shown
 
 BLEND, EQUAL = "blend", "equal weights"
+OWN_ROWS = BLEND, EQUAL, REVERSAL
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,7 +141,7 @@ def blend_scores(
 def _shares(weights: Sequence[float] | None, names: list[str]) -> np.ndarray | None:
     if len(names) < 2:
         raise UserError(f"A blend needs at least two parts, not {len(names)}.")
-    if taken := {BLEND, EQUAL, REVERSAL} & set(names):
+    if taken := set(OWN_ROWS) & set(names):
         raise UserError(f"The name {taken.pop()!r} is a row of the blend's own. Give another.")
     if weights is None:
         return None

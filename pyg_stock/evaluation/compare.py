@@ -14,6 +14,7 @@ from pyg_stock.evaluation.standings import ModelResult, judge_leads, validation_
 from pyg_stock.shown import Shown
 
 REVERSAL, ALWAYS_UP, EQUAL_WEIGHT = "reversal", "always up", "equal weight"
+TRIVIAL = REVERSAL, ALWAYS_UP, EQUAL_WEIGHT
 RANKING = ("ic", "icir", "rank_ic")
 TREND = ("accuracy", "precision", "recall", "f1", "mcc", "auc", "up_share")
 EXCESS = ("ar", "ir", "romad")
@@ -40,7 +41,8 @@ class Leaderboard(Shown):
         verdicts: For each other model and reversal, at one ``horizon``: the ``verdict`` (``ahead``,
             ``behind``, ``unsettled`` or ``cannot tell``), ``edge``, ``edge_error``, ``p_value``,
             ``p_days``, the ``seeds_needed`` on each side to settle it (infinite if no number
-            would), and whether the ``seed_luck`` was ``measured`` or ``assumed``.
+            would), and whether the ``seed_luck`` was ``measured``, ``borrowed`` from the other
+            side, or ``assumed``.
         differences: ``model, setting, value, reference``: where a model's settings differ.
         daily_ic: At the verdicts' horizon, by date, averaged over each model's seeds.
         notes: What was left out or is in doubt, in sentences.

@@ -14,6 +14,8 @@ from pyg_stock.evaluation.uncertainty import daily_mean, estimate, mean_variance
 ASSUMED_SPREAD = 0.02
 """Where nothing measures it, the standard deviation of a mean IC from one seed to the next."""
 MOST_SEEDS = 100
+RESERVE = 0.7
+"""The seeds are tested at this share of the level: a few cannot show that their luck is normal."""
 _LEVELS = np.geomspace(1, 1e-16, 400)
 
 
@@ -112,7 +114,8 @@ class Lead:
 
     def _margin(self, level: ArrayLike, at_least: int = 1) -> np.ndarray:
         common, passing, seeds, freedom = self._variances(at_least)
-        t_days, t_seeds = (stdtrit(each, np.divide(level, 2)) for each in (self.days[1], freedom))
+        tail = np.divide(level, 2)
+        t_days, t_seeds = stdtrit(self.days[1], tail), stdtrit(freedom, RESERVE * tail)
         of_seeds = np.maximum(t_days**2 * passing, t_seeds**2 * seeds)
         return np.sqrt(t_days**2 * common + of_seeds)
 

@@ -88,6 +88,7 @@ def judge_leads(
         both = [sides[each] for each in (reference, place) if each in sides]
         found = leads[place] = lead(daily[place], daily[reference], both, horizon, alike)
         fair = all(_fair(fit, horizon) for fit in (base, *rivals))
+        measured = all(luck for luck, _ in both)
         rows[place] = {
             "horizon": horizon,
             "verdict": UNSETTLED if fair else CANNOT_TELL,
@@ -97,7 +98,7 @@ def judge_leads(
             "p_value": np.nan if alike and found.assumed else found.p_value,
             "p_days": found.p_days,
             "seeds_needed": np.nan,
-            "seed_luck": "assumed" if found.assumed else "measured",
+            "seed_luck": "assumed" if found.assumed else "measured" if measured else "borrowed",
         }
     table = pd.DataFrame.from_dict(rows, orient="index")
     # Reversal is no contestant, so its test neither needs a correction nor adds to the others'.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pyg_stock.evaluation import Blend
+from pyg_stock.evaluation.blend import OWN_ROWS
 from pyg_stock.report import formats as fmt
 from pyg_stock.report import plots
 from pyg_stock.report.page import Chart, Key
@@ -11,7 +12,7 @@ from pyg_stock.report.plots import Series
 
 def blend_charts(blend: Blend) -> Iterator[Chart]:
     names, shortest = blend.parts["part"].unique(), blend.parts["horizon"].min()
-    colours = [*plots.colours(len(names) - 3), plots.INK, plots.LIGHT_BLUE, plots.GREY]
+    colours = [*plots.colours(len(names) - len(OWN_ROWS)), plots.INK, plots.LIGHT_BLUE, plots.GREY]
     keys = dict(zip(names, map(Key, names, colours), strict=True))
     figures = blend.parts.set_axis(blend.parts["horizon"].map(fmt.days)).groupby("part", sort=False)
     for title, name in (("IC by horizon", "ic"), ("What each part adds to the IC", "adds")):

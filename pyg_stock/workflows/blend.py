@@ -7,12 +7,11 @@ from typing import Any
 import pandas as pd
 
 from pyg_stock.data import read_scores
-from pyg_stock.errors import UserError
-from pyg_stock.evaluation import Blend, blend_scores, write_csv
-from pyg_stock.files import changing
-from pyg_stock.outputs import OutputFile
-from pyg_stock.workflows.inputs import Data, as_path, input_files, is_run, open_market, open_scores
+from pyg_stock.evaluation import Blend, blend_scores
+from pyg_stock.evaluation.blend import OWN_ROWS
+from pyg_stock.workflows.inputs import Data, input_files, is_run, open_market, open_scores
 from pyg_stock.workflows.named_scores import Listed, files_of, name_each
+from pyg_stock.workflows.table_file import table_file, write_table
 
 
 def blend(
@@ -38,8 +37,10 @@ def blend(
         lag, price, universe: By default the first run's; else the next day's VWAP, on all stocks.
         read_table: Reads each file that is not a run.
     """
-    named = name_each(scores)
-    target = None if out is None else _target(out, [*files_of(named), *input_files(data)])
+    named = name_each(scores, OWN_ROWS)
+    target = (
+        None if out is None else table_file(out, "blend", [*files_of(named), *input_files(data)])
+    )
     tables: dict[str, list[pd.DataFrame]] = {name: [] for name in named}
     label: dict[str, Any] = {}
     first_run = None
@@ -55,16 +56,5 @@ def blend(
     market = open_market(data, first_run)
     result = blend_scores(tables, market, weights=weights, horizons=horizons, **label)
     if target:
-        with target.writing() as scratch, changing(target.path):
-            if scratch.suffix.lower() == ".parquet":
-                scratch.write_bytes(result.scores.to_parquet(index=False))
-            else:
-                write_csv(result.scores, scratch)
+        write_table(target, result.scores)
     return result
-
-
-def _target(out: str | Path, inputs: list[object]) -> OutputFile:
-    path = as_path(out)
-    if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
-        raise UserError(f"Cannot write {path}: --out must be a file ending in .csv or .parquet.")
-    return OutputFile(path, "blend", inputs=inputs)

@@ -16,7 +16,7 @@ from pyg_stock.data.functions import Features, split_features
 from pyg_stock.data.graph.choice import own_names
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation import Leaderboard
-from pyg_stock.evaluation.compare import verdict_horizon
+from pyg_stock.evaluation.compare import TRIVIAL, verdict_horizon
 from pyg_stock.evaluation.scores import named_horizons
 from pyg_stock.inference.manifest import Manifest
 from pyg_stock.inference.run import Fitted
@@ -80,7 +80,7 @@ def compare(
             The dates, universe and labels are by default those of the first run.
     """
     tried, feature = read_variants(variants), asked_features(data, feature)
-    named = name_each(models, model_names) or ({"factorgcl": []} if tried else {})
+    named = name_each(models, TRIVIAL, model_names) or ({"factorgcl": []} if tried else {})
     with ExitStack() as stack:
         out = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
         inputs = [*input_files(data), *files_of(named)]
@@ -93,16 +93,14 @@ def compare(
         ]
         refuse_repeats(saved)
         runs = {each.name: each.run for each in reversed(saved) if each.run}
-        if saved and not runs and not tried and all(named.values()):
-            horizons = named_horizons(saved[0].scores().columns)
-            settings = {"horizons": list(horizons)} | settings if horizons else settings
+        only_tables = saved and not runs and all(named.values())
+        if only_tables and (horizons := named_horizons(saved[0].scores().columns)):
+            settings.setdefault("horizons", list(horizons))
         contestants = {name: runs.get(name, bool(given)) for name, given in named.items()}
         # A comparison, like a run, remembers its features.
         earlier = next((path for path in kept if "+" not in path.parent.name), None)
-        settings["feature"] = [
-            *feature,
-            *(Manifest.read(earlier).settings.feature if earlier else ()),
-        ]
+        remembered = Manifest.read(earlier).settings.feature if earlier else ()
+        settings["feature"] = [*feature, *remembered]
         lineup = plan_lineup(contestants, tried, seeds, settings)
         verdict_horizon(judge_at, lineup.exam.horizons)
         folders = [RunFolder(output, entry.settings, entry.place) for entry in lineup.entries]
@@ -133,9 +131,8 @@ def compare(
             pairs = zip(lineup.entries, outcomes, strict=True)
             fitted = [Entrant(entry.name, entry.settings.seed, made) for entry, made in pairs]
         else:
-            market = open_market(
-                _without_features(data), next((e.run for e in saved if e.run), None)
-            )
+            first_run = next((each.run for each in saved if each.run), None)
+            market = open_market(_without_features(data), first_run)
         order = [*named, *(variant.name for variant in tried)]
         entrants = sorted([*saved, *fitted], key=lambda each: order.index(each.name))
         vouched = (name for each in entrants if each.run for name in each.run.manifest.vouched)

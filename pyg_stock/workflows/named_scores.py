@@ -7,18 +7,15 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from pyg_stock.errors import UserError
-from pyg_stock.evaluation.blend import BLEND, EQUAL
-from pyg_stock.evaluation.compare import ALWAYS_UP, EQUAL_WEIGHT, REVERSAL
 from pyg_stock.inference.header import MANIFEST, SCORES
 from pyg_stock.workflows.inputs import as_path, is_run
 
 Listed: TypeAlias = str | Path | Sequence[Any] | Mapping[str, Any]
 """Text, a list, or a dict by name. A list within a list or dict holds the seeds of one."""
-_TAKEN = (REVERSAL, EQUAL_WEIGHT, ALWAYS_UP, BLEND, EQUAL)
 
 
 def name_each(
-    listed: Listed, models: Callable[[Any], list[str]] = lambda item: []
+    listed: Listed, taken: Sequence[str], models: Callable[[Any], list[str]] = lambda item: []
 ) -> dict[str, list[Any]]:
     """What is listed, by name and in order. A model to fit has no seeds yet: an empty list.
 
@@ -26,6 +23,7 @@ def name_each(
     folder of runs, or paths of the same ``NAME`` are seeds.
 
     Args:
+        taken: The names of the other rows in the result.
         models: Gives the names of the models that an item stands for, if it is no path.
     """
     found: list[tuple[list[str], list[Any], bool]] = []
@@ -34,13 +32,12 @@ def name_each(
             if name and [name] != to_fit:
                 raise UserError(f"The model {item} keeps its own name, and cannot be {name!r}.")
             found += (([model], [], True) for model in to_fit)
-        elif name in _TAKEN:
-            raise UserError(f"The name {name!r} is that of a row beside the scores. Give another.")
         else:
+            name = f"{name} (yours)" if name in taken else name
             names = [name] if name else _names(item, place)
             found.append((names, _seeds(item), bool(name)))
 
-    wanted = Counter([*_TAKEN, *(names[0] for names, _, _ in found)])
+    wanted = Counter([*taken, *(names[0] for names, _, _ in found)])
     named: dict[str, list[Any]] = {}
     for place, (names, seeds, fixed) in enumerate(found, 1):
         name = names[0] if fixed or wanted[names[0]] == 1 else names[-1]

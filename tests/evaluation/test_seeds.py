@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from pyg_stock.evaluation import daily_ic, paired_test
-from pyg_stock.evaluation.seeds import Lead, SeedLuck, lead, seed_luck
+from pyg_stock.evaluation.seeds import RESERVE, Lead, SeedLuck, lead, seed_luck
 
 DAYS = 120
 
@@ -33,8 +33,8 @@ def test_runs_that_differ_only_in_their_seeds_are_rarely_called_different():
         leads = [duel(rng, *case) for _ in range(200)]
         rates[case] = np.mean([each.p_value < 0.05 for each in leads])
         assert np.mean([each.p_days < 0.05 for each in leads]) > 0.4, "the days alone mislead"
-    # Of 200 trials, a true 5% can show as 8%.
-    assert max(rates.values()) <= 0.08 and np.mean([*rates.values()]) <= 0.05, rates
+    # Of 200 trials, a true 3.5% can show as 6%.
+    assert max(rates.values()) <= 0.06 and np.mean([*rates.values()]) <= 0.04, rates
 
 
 def test_a_true_lead_is_found():
@@ -47,9 +47,9 @@ def test_without_luck_of_the_days_it_is_a_t_test():
     sides = [(seed_luck(pd.DataFrame(np.tile(each, (DAYS, 1)))), 3) for each in (ours, theirs)]
     found = Lead(ours.mean() - theirs.mean(), 0.0, (0.0, 30.0), sides)
     welch = stats.ttest_ind(ours, theirs, equal_var=False)
-    assert found.p_value == pytest.approx(welch.pvalue, rel=1e-3)
+    assert found.p_value == pytest.approx(welch.pvalue / RESERVE, rel=1e-3)
     pooled = stats.ttest_ind(ours, theirs).pvalue
-    assert replace(found, alike=True).p_value == pytest.approx(pooled, rel=1e-3)
+    assert replace(found, alike=True).p_value == pytest.approx(pooled / RESERVE, rel=1e-3)
     assert found.error == pytest.approx(found.mean / welch.statistic)
 
 

@@ -102,7 +102,7 @@ def test_if_every_model_fails_the_cause_is_raised(market, tmp_path):
 
 
 def planned(models, seeds, given):
-    contestants = dict.fromkeys(name_each(models, model_names), False)
+    contestants = dict.fromkeys(name_each(models, (), model_names), False)
     return [entry.settings for entry in plan_lineup(contestants, [], seeds, given).entries]
 
 

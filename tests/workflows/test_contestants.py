@@ -56,7 +56,10 @@ def test_runs_and_tables_are_judged_on_common_stock_days_without_fitting(market,
         expected[5]["ic"]
     )
     assert board.reference.without_member[5].shape[1] == 2
-    assert board.verdicts.loc["my alpha", "verdict"] == "ahead"
+    assert board.verdicts.loc["my alpha", ["verdict", "seed_luck"]].tolist() == [
+        "ahead",
+        "borrowed",
+    ]
     assert board.differences.to_numpy().tolist() == [["fast", "lr", "0.01", "0.004"]]
     assert "as in-sample" in board.notes[0] and f"{len(common):,} stock-days" in board.notes[1]
     best = load_run(saved / "fast").history["valid_ic"].mean()
@@ -167,7 +170,6 @@ def test_mistakes_are_named_before_any_fit(market, saved, tmp_path):
         ("mlp", {"variants": "feature=next", "without": "next"}, "seems to know the future"),
         ("mlp", {"variants": "feature=nxet"}, "nxet"),
         ("mlp", {"variants": "feature=next"}, "seems to know the future"),
-        ({"reversal": scores}, {}, "that of a row"),
         ((), {}, "at least one model"),
     ):
         with pytest.raises(UserError, match=message):
@@ -199,9 +201,11 @@ def test_names_of_contestants(tmp_path, monkeypatch):
         "reversal.csv",
         "n=a/s.csv,n=b/s.csv",
         "./gru",
+        "reversal=a/s.csv",
     ]
     seeds = {
-        name.replace("\\", "/"): len(each) for name, each in name_each(listed, model_names).items()
+        name.replace("\\", "/"): len(each)
+        for name, each in name_each(listed, ["reversal"], model_names).items()
     }
     assert seeds == {
         "gru": 0,
@@ -212,6 +216,7 @@ def test_names_of_contestants(tmp_path, monkeypatch):
         "reversal.csv": 1,
         "n": 2,
         "./gru": 1,
+        "reversal (yours)": 1,
     }
 
 
@@ -228,7 +233,7 @@ def test_spellings_of_variants():
 def test_a_blend_is_a_table_of_scores(market, saved, tmp_path, name):
     result = blend([f"net={saved}/a*", saved / "my alpha.csv"], market, tmp_path / name)
     assert list(result.scores) == ["date", "symbol", "score_1", "score_5"]
-    board = compare(market, None, {"file": tmp_path / name, "object": result.scores})
+    board = compare(market, None, {"file": tmp_path / name, "object": result})
     own = result.parts.set_index(["horizon", "part"]).loc[(1, "blend"), "ic"]
     assert board.table["ic_1"][["file", "object"]].tolist() == pytest.approx([own] * 2, abs=1e-6)
     with pytest.raises(UserError, match="is an input"):
