@@ -49,7 +49,7 @@ class Parts:
 
         self.notes = []
         for name, cells in own.items():
-            if lost := np.count_nonzero(cells.any(axis=1) & ~days):
+            if lost := int((cells.any(axis=1) & ~days).sum()):
                 self.notes.append(f"Left out {plural(lost, 'day')} of {name} that a part lacks.")
             if lacking := np.count_nonzero(self.cells & ~cells[self.rows]):
                 self.notes.append(
@@ -90,7 +90,8 @@ class Parts:
 
 def _mean(values: np.ndarray) -> np.ndarray:
     """Over the second axis; NaN where it has no value."""
-    return ratio(np.nansum(values, axis=1, dtype=np.float64), np.isfinite(values).sum(axis=1))
+    total = np.asarray(np.nansum(values, axis=1, dtype=np.float64))
+    return ratio(total, np.isfinite(values).sum(axis=1))
 
 
 def _z_scores(values: np.ndarray) -> np.ndarray:

@@ -167,7 +167,9 @@ def plan_lineup(
         given = {"members": 1} | given
 
     run = next((each for each in contestants.values() if isinstance(each, Fitted)), None)
-    fields = {key: value for key, value in given.items() if key in Settings.model_fields}
+    fields: dict[str, Any] = {
+        key: value for key, value in given.items() if key in Settings.model_fields
+    }
     fields = _exam_of(run, given, bool(names or variants)) | fields
     if base:
         fields = {"without": base.settings.without} | fields
