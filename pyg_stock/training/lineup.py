@@ -172,7 +172,7 @@ def plan_lineup(
     }
     fields = _exam_of(run, given, bool(names or variants)) | fields
     if base:
-        fields = {"without": base.settings.without} | fields
+        fields.setdefault("without", base.settings.without)
         fields["feature"] = [*base.settings.feature, *fields.get("feature", ())]
     exam = resolve_settings(_Reference, **fields)
     fields |= {key: getattr(exam, key) for key in COMMON}
