@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -68,8 +67,8 @@ def bars(title: str, series: Sequence[Series], slanted: bool = False, **options:
             if error is not None:
                 axes.vlines(x, y - 2 * error, y + 2 * error, color=INK, linewidth=0.8)
         axes.set_xticks(range(len(labels)), labels)
-        if slanted:
-            setp(axes.get_xticklabels(), rotation=30, ha="right", rotation_mode="anchor")
+        for label in axes.get_xticklabels() if slanted else ():
+            label.set(rotation=30, ha="right", rotation_mode="anchor")
         axes.set_xlim(-0.6, len(labels) - 0.4)
 
     return _chart(title, draw, [each.key for each in series], **options)
