@@ -9,6 +9,7 @@ returns are clipped at 21%. R² is uncentred, on the next day's returns, and tak
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ from measure import markdown_table, publish
 from pyg_stock import Market, read_market
 from pyg_stock.data.splits import period_rows
 from pyg_stock.evaluation import risk as judging
-from pyg_stock.inference.risk import RiskModel, load_risk
+from pyg_stock.inference.risk import RiskModel, RiskSettings, load_risk
 from pyg_stock.workflows.risk_fitting import fit_risk
 
+SHORT_FIT: dict[str, Any] = {"epochs": 1, "stability": 0}
 ABLATIONS: dict[str, dict[str, Any]] = {
+    "the whole network": {},
     "without the hidden stage": {"hidden": False},
     "without the prior stage": {"prior": False},
     "an MLP in place of both": {"message_passing": False},
@@ -74,20 +77,15 @@ def main() -> None:
     market = read_market(arguments.data)
     rows = period_rows(market.dates, arguments.test)
     universes = {k: v for k, v in judging.universes(market).items() if k != "CSI1000"}
-    default = (
-        load_risk(arguments.risk) if arguments.risk else fit_risk(market, train=arguments.train)
-    )
-    factors = default.settings.factors
-    models = {"pyg-stock risk": default}
+    fit, factors = partial(fit_risk, market, train=arguments.train), RiskSettings().factors
     if arguments.ablations:
-        models |= {
-            name: fit_risk(market, train=arguments.train, **ABLATIONS[name]) for name in ABLATIONS
-        }
+        models = {name: fit(**SHORT_FIT, **changed) for name, changed in ABLATIONS.items()}
     else:
-        models["--kind styles"] = fit_risk(market, kind="styles")
-        models[f"that, with {factors} statistical factors"] = fit_risk(
-            market, kind="styles", statistical=factors
-        )
+        models = {
+            "pyg-stock risk": load_risk(arguments.risk) if arguments.risk else fit(),
+            "--kind styles": fit(kind="styles"),
+            f"that, with {factors} statistical factors": fit(kind="styles", statistical=factors),
+        }
 
     table = []
 

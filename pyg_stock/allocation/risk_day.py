@@ -94,7 +94,7 @@ class RiskDay:
 
         A return of NaN is left out.
         """
-        industries = 0 if self.industry is None else np.count_nonzero(self.kinds == "industry")
+        industries = 0 if self.industry is None else int((self.kinds == "industry").sum())
         continuous = self.loadings[:, : len(self.factors) - industries]
         weights, market = ~np.isnan(returns) / self.specific, np.flatnonzero(self.kinds == "market")
         regression = Regression(continuous, weights, self.industry, industries, market)

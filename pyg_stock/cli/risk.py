@@ -1,7 +1,7 @@
 """The command that fits a risk model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import pyg_stock
 from pyg_stock.cli import views
@@ -27,7 +27,7 @@ def risk(
     ] = None,
 ) -> None:
     """Fit a risk model, which forecasts how stocks move together, and write a report."""
-    settings = pairs(set, "--set", "statistical=20")
+    settings: dict[str, Any] = pairs(set, "--set", "statistical=20")
     for name in sorted(settings.keys() & {"data", "out", "progress"}):
         raise UserError(f"{name} is not a setting of a risk model.")
     settings |= given(train=train, factors=factors, kind=kind, seed=seed)

@@ -67,9 +67,9 @@ def explained(
     """
     returns = daily_returns(market, rows, day.columns).astype(np.float64)
     returns[:, ~market.seasoned[rows.start - 1, day.columns]] = np.nan
-    weights = np.isfinite(returns).any(axis=0).astype(np.float64)
+    weights = np.where(np.isfinite(returns).any(axis=0), 1.0, 0.0)
     total = np.nansum(returns**2, axis=1)
-    industries = np.count_nonzero(day.kinds == "industry")
+    industries = int((day.kinds == "industry").sum())
     shares = {}
     for name, values in exposures.items():
         with_market = np.hstack([np.ones((len(values), 1)), values])

@@ -106,7 +106,7 @@ def assess_risk(forecast: FactorForecast, rows: range, in_sample: bool = False) 
     a model without has the market and the industries alone.
     """
     market, inputs, settings = forecast.market, forecast.inputs, forecast.settings
-    hidden = np.count_nonzero(forecast.at(rows[0] - (rows[0] > 0)).kinds == "hidden")
+    hidden = int((forecast.at(max(rows[0] - 1, 0)).kinds == "hidden").sum())
     plainer = RiskInputs(inputs.styles, inputs.given) if hidden else RiskInputs()
     statistical = {"statistical": hidden and hidden + settings.statistical}
     control = FactorForecast(market, plainer, settings.model_copy(update=statistical))

@@ -127,12 +127,11 @@ class _OwnBetas(nn.Module):
 
     def __init__(self, width: int, styles: int, factors: int, series: int, rounds: int) -> None:
         super().__init__()
-        self.gates = nn.ModuleList(nn.Linear(width, series * factors) for _ in range(rounds))
-        self.mixes = nn.ModuleList(
-            nn.Linear(series * (factors + styles), factors, bias=False) for _ in range(rounds)
-        )
+        gates = [nn.Linear(width, series * factors) for _ in range(rounds)]
+        mixes = [nn.Linear(series * (factors + styles), factors, False) for _ in range(rounds)]
+        self.gates, self.mixes = nn.ModuleList(gates), nn.ModuleList(mixes)
         with torch.no_grad():
-            for gate, mix in zip(self.gates, self.mixes, strict=True):
+            for gate, mix in zip(gates, mixes, strict=True):
                 gate.bias.zero_()
                 gate.weight.mul_(0.1)
                 mix.weight.zero_()

@@ -194,12 +194,10 @@ def _factors(assessment: RiskAssessment) -> Section:
     named = np.flatnonzero(~np.isin(day.kinds, ["industry", "statistical"]))[:_MOST_CORRELATIONS]
     covariance = day.covariance[np.ix_(named, named)]
     spread = np.sqrt(covariance.diagonal())
-    cells = [
-        (f"{place}. {name}", *(Cell(number(100 * value, ".0f"), value) for value in row))
-        for place, (name, row) in enumerate(
-            zip(day.factors[named], covariance / np.outer(spread, spread), strict=True), 1
-        )
-    ]
-    header = ["", *map(str, range(1, len(named) + 1))]
+    cells: list[list[str | Cell]] = []
+    for place, row in enumerate(covariance / np.outer(spread, spread)):
+        label = f"{place + 1}. {day.factors[named[place]]}".replace(" ", "\N{NO-BREAK SPACE}")
+        cells.append([label, *(Cell(number(100 * value, ".0f"), value) for value in row[:place])])
+    header = ["", *map(str, range(1, len(named)))]
     blocks.append(Table("Correlations of factor returns, in percent", header, cells, width="full"))
     return Section("Factors", f"As forecast at the close of {day.date:%Y-%m-%d}.", blocks)

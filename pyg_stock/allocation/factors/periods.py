@@ -110,7 +110,7 @@ class Current(Period):
         mean = returns.sum(axis=1) / np.maximum(known.sum(axis=1), 1)
         filled = np.where(known > 0, returns, mean[:, None]).T
 
-        count = min(statistical, len(returns) // 10, np.count_nonzero(section.weights) // 10)
+        count = min(statistical, len(returns) // 10, int((section.weights > 0).sum()) // 10)
         if count:
             loadings = _principal_components(filled, section.weights, count)
             regression = _regression(section, exposures)
