@@ -109,7 +109,10 @@ def compare(problem, weights):
     """How much worse ``weights`` are than Clarabel's, and the largest difference between them."""
     w, loss, constraints = in_cvxpy(problem)
     tight = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-11)
-    cp.Problem(cp.Minimize(100 * loss), constraints).solve(cp.CLARABEL, **tight)
+    try:
+        cp.Problem(cp.Minimize(100 * loss), constraints).solve(cp.CLARABEL, **tight)
+    except cp.SolverError:  # Clarabel cannot always reach that precision.
+        cp.Problem(cp.Minimize(100 * loss), constraints).solve(cp.CLARABEL)
     w.value = theirs = np.clip(w.value, problem.lower[2], problem.upper[2])
     best = loss.value
     w.value = weights

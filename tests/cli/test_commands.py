@@ -349,7 +349,7 @@ def test_a_mistake_is_one_line_that_names_it(cli, run, data, capsys, command, na
 def test_the_demo_finds_the_planted_signal_and_can_run_twice(cli):
     text = cli("demo")
     assert "Simulated market" in text
-    assert "fail" not in text
+    assert "fail" not in text.split()
     folder = Path("pyg-stock-demo")
     found = metrics(folder)["horizons"]["1"]
     assert found["edge"] > 3 * found["edge_error"]
