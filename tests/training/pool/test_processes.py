@@ -131,7 +131,7 @@ def alive(process):
 @pytest.mark.slow
 def test_a_killed_run_leaves_no_worker_and_resumes_exactly(market, tmp_path, stalled):
     parent, family = stalled
-    with pytest.raises(UserError, match="Another run is writing"):
+    with pytest.raises(UserError, match="Another command is writing"):
         save_run(market, tmp_path / "run", resume=True, **STALLED)
     parent.kill()
     wait_for(lambda: not any(map(alive, family)), seconds=20)
