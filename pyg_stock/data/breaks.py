@@ -46,6 +46,7 @@ def absorb_breaks(bars: Bars, log: Log, chinese: np.ndarray) -> Bars:
         if (step := series.step(last, row)) is None:
             ticks.append(row)
             if row + 1 == len(bars) or bars.starts[row + 1]:
+                _keep_final_fall(bars, last, series.price[row] / series.price[last])
                 continue
             row += 1
             step = series.step(last, row)
@@ -65,6 +66,15 @@ def absorb_breaks(bars: Bars, log: Log, chinese: np.ndarray) -> Bars:
     message = "Bars at over 8 times or under an eighth of the last close are left out."
     log.add("wild_tick", "masked", message, *bars.found(wild, "close"))
     return bars.drop(wild)
+
+
+def _keep_final_fall(bars: Bars, last: int, ratio: float) -> None:
+    """A stock that falls and is never seen again has no next bar to tell. It pays that price."""
+    if -UNHEARD_OF < math.log(ratio) < 0 and bars.day[last + 1] < bars.day.max():
+        returns = bars.values.setdefault(
+            "delisting_return", np.full_like(bars.values["close"], np.nan)
+        )
+        returns[last] = ratio - 1
 
 
 class _Series:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyg_stock.data import market_caveats, read_market, write_market
+from pyg_stock.data import forward_returns, market_caveats, read_market, write_market
 from tests.data.walks import assert_returns, long, returns, walk
 
 TRUE = walk(200)
@@ -31,6 +31,15 @@ def test_a_change_of_unit_keeps_the_true_return(factor, stop):
     assert_returns(market, TRUE)
     assert market.close[50, 0] == pytest.approx(TRUE.iloc[50, 0] * factor)
     assert "no adjustment factor" in " ".join(market_caveats(market))
+
+
+@pytest.mark.parametrize("factor", [0.1, 0.05])
+def test_a_collapse_on_a_stocks_last_bar_is_what_it_pays(factor):
+    close = changed(factor, 190)
+    close.iloc[191:, 0] = np.nan
+    label = next(forward_returns(read_market(long(close)), [10]))[185, 0]
+    assert label == pytest.approx(close.iloc[190, 0] / close.iloc[186, 0] - 1, abs=1e-5)
+    assert read_market(long(close[:191])).delisting_returns is None
 
 
 @pytest.mark.parametrize("factor", [1e-3, 0.1, 10, 37, 1e12])
