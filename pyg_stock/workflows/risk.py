@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from pyg_stock.allocation.factors.window import WINDOW
 from pyg_stock.data import Market
@@ -47,9 +48,11 @@ def risk(
         out, "risk", (*FILES, METRICS, REPORT), inputs=input_files(data)
     ) as folder:
         market = open_market(data)
-        model = fit_risk(market, progress, **settings)
+        # On matrices this small, the threads of BLAS only wait for each other.
+        with threadpool_limits(1, "blas"):
+            model = fit_risk(market, progress, **settings)
+            assessment = _assess(model, market)
         manifest = model.manifest.model_copy(update={"reading": reusable_options(data)})
-        assessment = _assess(model, market)
         model = replace(model, manifest=manifest, assessment=assessment)
         if folder:
             model.write(folder.stage)

@@ -50,7 +50,13 @@ def hidden_exposures(
         if num_series(settings, inputs) > 1:
             series.append(volume_changes(window.market, window.rows, window.columns))
         data = risk_sample(section, np.array(series), window.known)
-        return network(data).double().numpy()
+        # One thread is quicker beside the optimiser's, and gives the same bits on any core count.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            return network(data).double().numpy()
+        finally:
+            torch.set_num_threads(threads)
 
     return expose
 
