@@ -60,12 +60,6 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def remove(path: Path) -> None:
-    """Delete an earlier result, if there is one, which would pass for a part of the new one."""
-    with changing(path):
-        path.unlink(missing_ok=True)
-
-
 def write_text(path: str | Path, text: str) -> None:
     with atomic_path(path) as scratch:
         # A file name that the locale cannot decode reaches the text as lone surrogates.

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pyg_stock.errors import UserError
-from pyg_stock.files import atomic_path, remove, write_json, write_text
+from pyg_stock.files import atomic_path, changing, write_json, write_text
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
@@ -29,8 +29,8 @@ def test_a_file_that_windows_holds_open_is_named(tmp_path, monkeypatch):
         write_text(path, "new")
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
     monkeypatch.setattr(Path, "unlink", refuse)
-    with pytest.raises(UserError, match="open elsewhere"):
-        remove(path)
+    with pytest.raises(UserError, match="open elsewhere"), changing(path):
+        path.unlink()
 
 
 def test_an_undecodable_file_name_does_not_stop_a_report(tmp_path):

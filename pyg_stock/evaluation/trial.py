@@ -8,11 +8,10 @@ import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.evaluation.evaluate import evaluate_scores
-from pyg_stock.evaluation.uncertainty import daily_mean, holm, paired_test
+from pyg_stock.evaluation.uncertainty import LEVEL, daily_mean, holm, paired_test
 
 Verdict = Literal["better", "worse", "no clear difference", "too early to tell"]
 
-LEVEL = 0.05
 MIN_DAYS = 40
 """With fewer days the verdict claims nothing, however the figures look."""
 _LENGTHS = range(5, 121)
