@@ -1,7 +1,10 @@
 """Reading only some of the days in the price files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +17,7 @@ from pyg_stock.data.reading.date_text import FIRST_DAY, LAST_DAY, NO_DATE
 from pyg_stock.data.reading.dates import read_dates
 from pyg_stock.data.reading.names import VOCABULARY
 from pyg_stock.data.reading.reader import Reader, read_labels
-from pyg_stock.data.reading.sources import PARQUET, File, read_bytes
+from pyg_stock.data.reading.sources import PARQUET, File, seekable
 from pyg_stock.data.reading.table import Table
 from pyg_stock.data.reading.typed import blaming, parquet_table
 from pyg_stock.errors import UserError
@@ -23,6 +26,8 @@ FIRST_DAYS, SEASONING_DAYS = 14, 120
 """A stock needs earlier bars unless it has one, and ``MIN_BARS``, within so many calendar days."""
 EARLIER_BARS = MIN_BARS + 10
 """How many earlier bars it then gets, with some to spare for those that the checks leave out."""
+EARLIER_ROWS = 2 * EARLIER_BARS
+"""How many rows are read for those, unless too many of them hold no bar."""
 _CARRIED = ("adj_factor", "stated_factor", "dividend_factor", "float_shares", "market_value", "st")
 _BY_EVIDENCE = {"factor_reread", "adjusted_volume"}
 
@@ -61,33 +66,30 @@ class Period:
         files = [s for s in sources if isinstance(s, File) and s.path.suffix.lower() in PARQUET]
         if self.span is None or len(files) < len(sources):
             return None
-        dated = []
-        try:
-            for file in files:
-                with blaming(file.name):
-                    table = parquet_table(file.name, read_bytes(file))
-                found = reader.fields(table, VOCABULARY)
-                days = read_dates(table, found["date"], reader.options)
-                dated.append((table, found["symbol"], days))
-        except (KeyError, UserError):
-            return None
-        last = max(days.max(where=days < LAST_DAY, initial=NO_DATE) for _, _, days in dated)
-        since = min(min(int(last), self.last) - self.span, self.reach)
-        if not any((days < since).any() for _, _, days in dated):
-            return None
-        self.since = since
+        with ExitStack() as stack:
+            try:
+                dated = [_Dated.of(file, stack, reader) for file in files]
+            except (KeyError, UserError):
+                return None
+            last = max(each.days.max(where=each.days < LAST_DAY, initial=NO_DATE) for each in dated)
+            since = min(min(int(last), self.last) - self.span, self.reach)
+            if not any((each.days < since).any() for each in dated):
+                return None
+            self.since = since
 
-        def rows(choose: Callable[[Table, int, np.ndarray], np.ndarray]) -> list[Part]:
-            chosen = ((each[0], np.flatnonzero(choose(*each))) for each in dated)
-            return read([table.take(rows) for table, rows in chosen if len(rows)])
+            def rows(chosen: Iterable[np.ndarray]) -> list[Part]:
+                pairs = zip(dated, chosen, strict=True)
+                return read([each.table.take(at) for each, at in pairs if len(at)])
 
-        def is_wanted(table: Table, symbol: int, days: np.ndarray) -> np.ndarray:
-            labels, codes = read_labels(table, symbol)
-            return (days < since) & np.array([*(s in wanted for s in labels), False])[codes]
-
-        parts = rows(lambda _, __, days: (since <= days) & (days <= self.last))
-        wanted = _lacking_bars(parts, since) if parts else set()
-        return [*parts, *map(_last_bars, rows(is_wanted))] if wanted else parts
+            parts = rows(each.between(since, self.last) for each in dated)
+            if not (parts and (wanted := _lacking_bars(parts, since))):
+                return parts
+            every, latest, cut = zip(*(each.before(since, wanted) for each in dated), strict=True)
+            earlier = rows(latest)
+            bars = _count_bars(earlier, [LAST_DAY])[0]
+            if any(bars.get(symbol, 0) < EARLIER_BARS for symbol in chain(*cut)):
+                earlier = rows(every)
+            return [*parts, *map(_last_bars, earlier)]
 
     def cut(self, parts: list[Part]) -> list[Part]:
         """The rows from ``first`` to ``last``; all if there are none, for the caller to refuse."""
@@ -119,6 +121,34 @@ class Period:
         return bars.drop(before)
 
 
+class _Dated(NamedTuple):
+    """A long Parquet table, with the position of its symbols and the day of each row."""
+
+    table: Table
+    symbol: int
+    days: np.ndarray
+
+    @classmethod
+    def of(cls, file: File, stack: ExitStack, reader: Reader) -> Self:
+        with blaming(file.name):
+            table = parquet_table(file.name, seekable(file, stack))
+        found = reader.fields(table, VOCABULARY)
+        return cls(table, found["symbol"], read_dates(table, found["date"], reader.options))
+
+    def between(self, first: int, last: int) -> np.ndarray:
+        return np.flatnonzero((first <= self.days) & (self.days <= last))
+
+    def before(self, day: int, symbols: set[str]) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        """The stocks' rows before ``day``, the last ``EARLIER_ROWS`` of each, and who has more."""
+        labels, codes = read_labels(self.table, self.symbol)
+        wanted = np.array([*(label in symbols for label in labels), False])
+        rows = np.flatnonzero((self.days < day) & wanted[codes])
+        by_day = rows[self.days[rows].argsort(kind="stable")]
+        latest = pd.Series(by_day).groupby(codes[by_day], sort=False).tail(EARLIER_ROWS)
+        more = np.flatnonzero(np.bincount(codes[rows]) > EARLIER_ROWS)
+        return rows, np.sort(latest), [labels[code] for code in more]
+
+
 def _is_bar(part: Part) -> np.ndarray:
     return part.values.get("close", np.zeros(len(part.day))) > 0
 
@@ -134,11 +164,16 @@ def _last_bars(part: Part) -> Part:
 
 def _lacking_bars(parts: list[Part], since: int) -> set[str]:
     """The stocks whose last price and age are not known from the first days."""
-    counts = []
+    total = _count_bars(parts, [since + FIRST_DAYS, since + SEASONING_DAYS, LAST_DAY])
+    return set(total.index[((total[0] == 0) | (total[1] < MIN_BARS)) & (total[2] > 0)])
+
+
+def _count_bars(parts: list[Part], ends: list[int]) -> pd.DataFrame:
+    """By symbol, a column of its bars before each of the days ``ends``."""
+    counts = [pd.DataFrame(columns=range(len(ends)), dtype=int)]
     for part in parts:
         bars = _is_bar(part)
-        within = (bars & (part.day < since + days) for days in (FIRST_DAYS, SEASONING_DAYS, 10**6))
-        columns = [np.bincount(part.stock[rows], minlength=len(part.symbols)) for rows in within]
+        within = (part.stock[bars & (part.day < end)] for end in ends)
+        columns = [np.bincount(stocks, minlength=len(part.symbols)) for stocks in within]
         counts.append(pd.DataFrame(np.transpose(columns), part.symbols))
-    total = pd.concat(counts).groupby(level=0).sum()
-    return set(total.index[((total[0] == 0) | (total[1] < MIN_BARS)) & (total[2] > 0)])
+    return pd.concat(counts).groupby(level=0).sum()

@@ -7,6 +7,7 @@ import lzma
 import os
 import zipfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path, PurePath
@@ -35,6 +36,7 @@ COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
     ".zst": partial(pa.CompressedInputStream, compression="zstd"),
 }
 SUFFIXES = (*TEXT, *EXCEL, *PARQUET, *COMPRESSED, ".zip")
+LARGE_BYTES = 2**27
 
 
 class AbsentError(UserError):
@@ -152,7 +154,7 @@ def tables(source: File | pd.DataFrame | Table, request: Request) -> list[Table]
         data = read_bytes(source)
         # Vendors send text named .xls, so the first bytes decide.
         if data.startswith(b"PAR1"):
-            found = [parquet_table(source.name, data)]
+            found = [parquet_table(source.name, pa.BufferReader(data))]
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return sheet_tables(source.name, source.bare, data, request)
         else:
@@ -161,12 +163,22 @@ def tables(source: File | pd.DataFrame | Table, request: Request) -> list[Table]
     return found
 
 
+def seekable(file: File, stack: ExitStack) -> IO[bytes]:
+    """For reading parts. Only a large file stays open in ``stack``, as there may be thousands."""
+    with file.open() as raw:
+        size = os.fstat(raw.fileno()).st_size if isinstance(raw, io.BufferedReader) else 0
+    if size < LARGE_BYTES:
+        return pa.BufferReader(read_bytes(file))
+    require_within(size, "bytes", file.name)
+    return stack.enter_context(file.open())
+
+
 def read_bytes(file: File) -> bytes:
     with file.open() as raw:
         decompress = COMPRESSED.get(file.path.suffix.lower())
         if isinstance(raw, io.BufferedReader):
             require_within(size := os.fstat(raw.fileno()).st_size, "bytes", file.name)
-            if not decompress and size < 2**27:
+            if not decompress and size < LARGE_BYTES:
                 return raw.read()
         stream = decompress(raw) if decompress else raw
         chunks: list[bytes] = []

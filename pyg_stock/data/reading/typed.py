@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import PurePath
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -41,11 +41,12 @@ def blaming(name: str) -> Iterator[None]:
         ) from error
 
 
-def parquet_table(name: str, data: bytes) -> Table:
-    footer = pq.read_metadata(pa.BufferReader(data))
+def parquet_table(name: str, raw: IO[bytes]) -> Table:
+    """The columns are read when they are asked for, so ``raw`` must stay open until then."""
+    footer = pq.read_metadata(raw)
     schema = footer.schema.to_arrow_schema()
     texts = [f.name for f in schema if f.type in (pa.string(), pa.large_string())]
-    file = pq.ParquetFile(pa.BufferReader(data), metadata=footer, read_dictionary=texts)
+    file = pq.ParquetFile(raw, metadata=footer, read_dictionary=texts)
     edges = np.cumsum([0, *(footer.row_group(at).num_rows for at in range(footer.num_row_groups))])
     if edges[-1] > 10**6:  # Asking the system takes longer than reading a small file.
         require_memory(4 * int(edges[-1]) * (len(schema) + 4), name)

@@ -4,6 +4,7 @@ import pytest
 
 from pyg_stock.data import read_market
 from pyg_stock.data.caveats import has_own_factor
+from pyg_stock.data.reading import sources
 from pyg_stock.data.reading.latest import read_latest
 
 DAYS = pd.bdate_range("2015-01-05", periods=1300)
@@ -43,7 +44,18 @@ def as_text(bars, spelling):
     return bars.assign(date=bars["date"].dt.strftime(spelling))
 
 
+def with_idle_rows(bars, **marks):
+    """The bars, and a row with those marks for each day on which a stock has none."""
+    every = pd.MultiIndex.from_product([DAYS, bars["symbol"].unique()], names=["date", "symbol"])
+    idle = every.difference(pd.MultiIndex.from_frame(bars[["date", "symbol"]])).to_frame(False)
+    return pd.concat([bars, idle.assign(**marks)], ignore_index=True)
+
+
 LAYOUTS = {
+    "empty rows": lambda bars, folder: one_file(with_idle_rows(bars), folder),
+    "marked rows": lambda bars, folder: one_file(
+        with_idle_rows(bars.assign(suspended=0), close=1.0, adj_factor=1.0, suspended=1), folder
+    ),
     "by symbol": one_file,
     "by date": lambda bars, folder: one_file(bars.sort_values("date"), folder),
     "shuffled": lambda bars, folder: one_file(bars.sample(frac=1, random_state=0), folder),
@@ -66,6 +78,16 @@ def test_the_latest_days_know_each_stocks_age_and_last_price(bars, tmp_path, lay
     np.testing.assert_array_equal(market.seasoned[-100:], whole.seasoned[-100:])
     found, expected = (each.last_prices()[-200:] for each in (market, whole))
     np.testing.assert_allclose(found / found[-1], expected / expected[-1], rtol=1e-6)
+
+
+def test_a_large_file_is_read_in_place(bars, tmp_path, monkeypatch):
+    one_file(bars, tmp_path)
+    loaded = read_latest(tmp_path, None, 200).market
+    monkeypatch.setattr(sources, "LARGE_BYTES", 0)
+    monkeypatch.delattr(sources, "read_bytes")
+    market = read_latest(tmp_path, None, 200).market
+    assert market.has_fingerprint(loaded.fingerprint())
+    np.testing.assert_array_equal(market.earlier.value, loaded.earlier.value)
 
 
 @pytest.mark.parametrize(
