@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from pyg_stock.models.baselines.blocks import (
@@ -43,8 +43,9 @@ class GatedConv(nn.Module):
 class SpatioTemporalLayer(nn.Module):
     """A hypergraph convolution at each step, between two gated ones in time, then a norm."""
 
-    def __init__(self, in_channels: int, channels: int, graph_channels: int) -> None:
+    def __init__(self, in_channels: int, channels: int, graph_channels: int, skip: float) -> None:
         super().__init__()
+        self.skip = skip
         self.before = GatedConv(in_channels, channels)
         self.conv = SoftHypergraphConv(channels, graph_channels)
         self.after = GatedConv(graph_channels, channels)
@@ -52,7 +53,8 @@ class SpatioTemporalLayer(nn.Module):
 
     def forward(self, x: Tensor, graph: Hypergraph, block: Block) -> Tensor:
         x = block.by_node(self.before(x, block)).transpose(0, 1)
-        x = self.conv(x, graph.hyperedge_index, num_edges=graph.num_edges).relu()
+        mixed = self.conv(x, graph.hyperedge_index, num_edges=graph.num_edges)
+        x = (mixed.add(self.conv.lin(x), alpha=self.skip) if self.skip else mixed).relu()
         x = self.after(block.by_step(x.transpose(0, 1)), block)
         return block.by_step(self.norm(block.by_node(x), block.steps))
 
@@ -68,11 +70,15 @@ class STHGCN(Baseline):
     in the paper, although the authors' code adds it. Batch normalisation is by feature instead of
     by stock. Each stock also has a hyperedge of its own, which keeps its own features. When
     streaming, each day is convolved once over its own hypergraph.
+
+    Args:
+        skip: Add this multiple of a stock's own projected features to each hypergraph convolution.
+            Without it, two layers leave a stock only about a quarter of its own signal.
     """
 
     recipes: ClassVar[Recipes] = {
         # Long enough for gradients to reach most of the days that the convolutions read.
-        "tuned": {"lr": 4e-3, "days_per_step": DAYS_LOST},
+        "tuned": {"lr": 4e-3, "days_per_step": DAYS_LOST, "skip": 2.0},
         "paper": {
             "features": "averages",
             "epochs": 300,
@@ -93,11 +99,12 @@ class STHGCN(Baseline):
         window: Annotated[int, Field(gt=DAYS_LOST)] = 12,
         hidden_channels: PositiveInt = 32,
         graph_channels: PositiveInt = 16,
+        skip: NonNegativeFloat = 0.0,
     ) -> None:
         super().__init__(features, window, encoder)
         self.days_left = window - DAYS_LOST
         self.layers = nn.ModuleList(
-            SpatioTemporalLayer(width, hidden_channels, graph_channels)
+            SpatioTemporalLayer(width, hidden_channels, graph_channels, skip)
             for width in (in_channels, hidden_channels)
         )
         self.last = GatedConv(hidden_channels, hidden_channels)

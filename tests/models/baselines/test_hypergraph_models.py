@@ -39,6 +39,17 @@ def test_sthgcn_streams_what_its_windows_compute():
     assert_close(streamed(data).output, windowed(data).output)
 
 
+def test_sthgcns_skip_makes_a_stock_count_for_more_than_its_industry():
+    def peers_over_self(skip):
+        model, _ = build(STHGCN, skip=skip)
+        data = make_sample([0] * 20)
+        x = data["stock"].x.requires_grad_()
+        slope = torch.autograd.grad(model(data).output[0, 0], x)[0][-1]
+        return slope[1:].norm(dim=1).sum() / slope[0].norm()
+
+    assert 0 < peers_over_self(2.0) < peers_over_self(0.0) / 2
+
+
 def test_sthansr_starts_with_its_industry_counting_about_as_much_as_itself():
     def peers_over_self(**options):
         model, _ = build(STHANSR, **options)
