@@ -1,5 +1,7 @@
 """Limits on size, far above any real market, that are checked before memory is allocated."""
 
+import ctypes
+import math
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -41,10 +43,13 @@ def free_memory() -> int:
     return max(int(free), 0)
 
 
-def release_memory(rows: int) -> None:
+def release_memory(rows: float = math.inf) -> None:
     """Return freed memory to the system after work on many ``rows``; allocators would keep it."""
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()) if rows > 10**6 else ():
-        pool.release_unused()
+    if rows > 10**6:
+        pa.default_memory_pool().release_unused()
+        if sys.platform == "linux":
+            with suppress(AttributeError):  # Only glibc has this.
+                ctypes.CDLL(None).malloc_trim(0)
 
 
 def require_memory(nbytes: float, what: str) -> None:

@@ -14,6 +14,7 @@ import pandas as pd
 from pyg_stock.data import Market, read_scores
 from pyg_stock.data.functions import Features, split_features
 from pyg_stock.data.graph.choice import own_names
+from pyg_stock.data.reading.options import as_names
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation import Leaderboard
 from pyg_stock.evaluation.compare import TRIVIAL, verdict_horizon
@@ -155,7 +156,7 @@ def _read(
     vouch: Names,
 ) -> Market:
     """The market with every variant's columns, each of which has passed the leak screen."""
-    vouch, shared = [vouch] if isinstance(vouch, str) else [*vouch], lineup.shared
+    vouch, shared = [*as_names(vouch)], lineup.shared
     for variant in lineup.variants:
         names = (name for name in variant.added if name not in variant.functions)
         feature = [*feature, *names, variant.functions]

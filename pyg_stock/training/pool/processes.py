@@ -5,7 +5,6 @@ panel. Elsewhere loky starts it, which does not run the user's script again, and
 from files. Each has its own pipe, so its death costs one job and the parent's death ends it.
 """
 
-import ctypes
 import multiprocessing
 import os
 import pickle
@@ -30,6 +29,7 @@ import torch
 from joblib.externals.loky.backend import get_context
 
 from pyg_stock.data.graph import Panel
+from pyg_stock.data.limits import release_memory
 from pyg_stock.errors import UserError
 from pyg_stock.inference.devices import on_device
 from pyg_stock.training.pool.jobs import Epoch, Event, Lost, Paused, Step
@@ -101,7 +101,7 @@ class ProcessExecutor:
         self.inherited: Panel | None = None
 
     def start_workers(self) -> None:
-        _release_memory()
+        release_memory()
         for device in self.devices[len(self.workers) :]:
             self.workers.append(Worker(device, self.scratch, self.inherited))
 
@@ -137,7 +137,7 @@ class ProcessExecutor:
                 schedule.receive(ticket, event)
                 if worker.ticket is None:
                     del event
-                    _release_memory()
+                    release_memory()
 
     def _dispatch(self, schedule: Schedule) -> dict[Any, Worker]:
         """Give each idle worker a job, and return the busy ones by their pipes."""
@@ -207,14 +207,7 @@ def _serve(pipe: Connection, device: str, scratch: Path, inherited: Panel) -> No
     while True:
         packed, mapped, cores = orders.get()
         send(run_packed(packed, partial(load, mapped), send, cores))
-        _release_memory()
-
-
-def _release_memory() -> None:
-    """Return freed memory to the system. Linux's allocator would keep it beside the panel."""
-    if sys.platform == "linux":
-        with suppress(AttributeError):  # Only glibc has this.
-            ctypes.CDLL(None).malloc_trim(0)
+        release_memory()
 
 
 @contextmanager
