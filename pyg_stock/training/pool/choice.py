@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import joblib
-import psutil
 
 from pyg_stock.data import require_memory
 from pyg_stock.data.graph import Panel
+from pyg_stock.data.limits import free_memory
 from pyg_stock.errors import UserError
 from pyg_stock.inference.devices import check_device_name, local_devices
 from pyg_stock.training.pool.cluster import ray_executor
@@ -65,7 +65,7 @@ def start_executor(
 
 def _default_workers(devices: list[str], costs: Sequence[float]) -> int:
     if devices == ["cpu"]:
-        room = psutil.virtual_memory().available // (2 * _WORKER_BYTES)
+        room = free_memory() // (2 * _WORKER_BYTES)
         workers = max(min(joblib.cpu_count(), room), 1)
     else:
         workers = len(devices)
