@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Reading small files, and writing so that a crash or a full disk never leaves half of one."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import math
 import os
 import shutil
 import sys
+import tomllib
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -58,6 +59,21 @@ def checksum(path: Path) -> str:
     """The SHA-256 of a file's contents."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_toml(path: Path, example: str) -> dict[str, Any]:
+    """A user's TOML file. If it is not valid, the error shows the line ``example``."""
+    try:
+        return tomllib.loads(path.expanduser().read_text("utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(
+            f"{path} is not valid TOML: {error}. Write lines like {example}, and put text and "
+            "symbols in quotes."
+        ) from None
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -1,6 +1,5 @@
 """Limits as users state them: in a TOML file, in options, and in tables of listed stocks."""
 
-import tomllib
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from pyg_stock.allocation.tables import read_plainly
 from pyg_stock.data.reading.forms import ST, Form
 from pyg_stock.data.reading.table import NoTableError
 from pyg_stock.errors import DataWarning, UserError, did_you_mean
+from pyg_stock.files import read_toml
 
 Config: TypeAlias = str | Path | Mapping[str, Any] | Limits | None
 _LISTED = Form("listed stocks", ST.labels, ST.dates, needs=("symbol",), lists=ST.lists)
@@ -27,7 +27,7 @@ def read_limits(config: Config = None, **options: Any) -> Limits:
     """
     if isinstance(config, str | Path):
         path = Path(config).expanduser()
-        stated = _checked(_read_toml(path), f"In {path}: ", path.parent)
+        stated = _checked(read_toml(path, "max_weight = 0.05"), f"In {path}: ", path.parent)
     else:
         stated = config if isinstance(config, Limits) else _checked(config or {})
     given = _checked({name: value for name, value in options.items() if value is not None})
@@ -69,20 +69,6 @@ def _read_list(source: Path | pd.DataFrame) -> list[dict[str, Any]]:
         | {side: day.date() for side, day in zip(spans, span, strict=True) if pd.notna(day)}
         for span, symbols in table["symbol"].groupby([spans["start"], spans["end"]], dropna=False)
     ]
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise UserError(f"Cannot read the limits in {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(
-            f"{path} is not valid TOML: {error}. Write a limit as max_weight = 0.05, and put text "
-            "and symbols in quotes."
-        ) from None
 
 
 def _explain(error: Mapping[str, Any]) -> str:

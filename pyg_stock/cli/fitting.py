@@ -1,6 +1,5 @@
 """The command ``train``, and the options that it shares with the others that train."""
 
-import tomllib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +11,7 @@ from pyg_stock.cli.options import Universe, flag, given, option, pairs
 from pyg_stock.cli.output import print_caveats, say, summary
 from pyg_stock.cli.sources import Data
 from pyg_stock.errors import UserError
+from pyg_stock.files import read_toml
 
 _DATES, _LABEL, _FIT, _MACHINE = "Dates", "Labels", "Training", "Machine"
 _NOT_SETTINGS = {"data", "out", "resume", "overwrite", "workers", "cluster", "progress"}
@@ -135,7 +135,8 @@ class Training:
         named = given(
             **asdict(self) | {"expanding": self.expanding or None, "set": None, "config": None}
         )
-        settings = _read_config(self.config) | pairs(self.set, "--set", "lr=0.001")
+        settings = read_toml(self.config, "lr = 0.001") if self.config else {}
+        settings |= pairs(self.set, "--set", "lr=0.001")
         for name in sorted(settings.keys() & _NOT_SETTINGS):
             raise UserError(f"{name} is not a setting. Give it as an option of the command.")
         return settings | named
@@ -176,12 +177,3 @@ def train(
         say(f"\nThe model is ready. Score a day with: pyg-stock predict {out} DATA --out picks.csv")
     print_caveats(metrics.get("caveats", ()))
     views.wrote(out / "report.html", metrics["simulated"])
-
-
-def _read_config(path: Path | None) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig")) if path else {}
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except ValueError as error:
-        raise UserError(f"{path} is not TOML: {error}. Write lines like lr = 0.001.") from error

@@ -66,7 +66,7 @@ def test_a_mistake_names_the_file_the_value_and_the_fix(tmp_path, text, message)
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(UserError, match="Cannot read the limits in .*none.toml"):
+    with pytest.raises(UserError, match="Cannot read .*none.toml"):
         read_limits(tmp_path / "none.toml")
 
 

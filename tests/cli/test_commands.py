@@ -312,7 +312,7 @@ def test_compare_prints_the_leaderboard(cli, data):
         ("train DATA --out r --set lr", "KEY=VALUE"),
         ("train DATA --out r --set out=x", "out is not a setting"),
         ("train DATA --out r --config none.toml", "none.toml"),
-        ("train DATA --out r --config RUN/run.json", "not TOML"),
+        ("train DATA --out r --config RUN/run.json", "not valid TOML"),
         ("train DATA --out r --model [/x]", "[/x]"),
         ("train nowhere --out r", "nowhere"),
         ("predict DATA DATA --out p.csv", "not a run"),
