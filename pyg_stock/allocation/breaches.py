@@ -22,24 +22,24 @@ class Breach(NamedTuple):
 
 
 def find_breaches(
-    terms: Terms, weights: np.ndarray, held: np.ndarray, value: float, tolerance: float = TOLERANCE
+    terms: Terms, weights: np.ndarray, held: np.ndarray, value: float
 ) -> list[Breach]:
     """The breaches of an account worth ``value`` that trades from ``held`` to ``weights``."""
     return [
         Breach(name, subject, float(bound), float(found), terms.limits.is_hard(name))
-        for name, subject, bound, found in _beyond(terms, weights, held, value, tolerance)
+        for name, subject, bound, found in _beyond(terms, weights, held, value)
     ]
 
 
 def _beyond(
-    terms: Terms, weights: np.ndarray, held: np.ndarray, value: float, tolerance: float
+    terms: Terms, weights: np.ndarray, held: np.ndarray, value: float
 ) -> Iterator[tuple[str, str, float, float]]:
     limits, trades = terms.limits, weights - held
     levels = terms.measures.levels(weights, held, terms.benchmark)
     for rule in rules_for(terms, held):
         found = levels[rule.measure] * rule.unit + rule.offset
         # Less than the smallest trade cannot be invested.
-        slack = tolerance + (rule.name == "invested") * min(limits.min_trade / max(value, 1), 0.01)
+        slack = TOLERANCE + (rule.name == "invested") * min(limits.min_trade / max(value, 1), 0.01)
         if not rule.low - slack <= found <= rule.high + slack:
             yield rule.name, rule.subject, min(max(found, rule.low), rule.high), found
     if limits.max_names and (names := np.count_nonzero(weights)) > limits.max_names:
@@ -54,10 +54,10 @@ def _beyond(
     for name, low, high in stock_limits(terms):
         nearest = np.clip(weights, low, high)
         base = terms.benchmark if name == "active_weight" else 0
-        yield from stocks(name, nearest - base, weights - base, abs(weights - nearest) > tolerance)
+        yield from stocks(name, nearest - base, weights - base, abs(weights - nearest) > TOLERANCE)
     for name, side in (("no_buy", 1), ("no_sell", -1)):
-        yield from stocks(name, held, weights, terms.lists[name] & (side * trades > tolerance))
+        yield from stocks(name, held, weights, terms.lists[name] & (side * trades > TOLERANCE))
     if limits.min_trade:
         size = np.abs(trades) * value
-        small = (size > 0) & (size < limits.min_trade - tolerance * value) & (weights != 0)
+        small = (size > 0) & (size < limits.min_trade - TOLERANCE * value) & (weights != 0)
         yield from stocks("min_trade", np.full(len(size), limits.min_trade), size, small)

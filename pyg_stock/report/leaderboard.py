@@ -40,9 +40,7 @@ IC_NOTE = (
 )
 
 
-def write_leaderboard(
-    board: Leaderboard, folder: str | Path, *, market: Market, title: str | None = None
-) -> None:
+def write_leaderboard(board: Leaderboard, folder: str | Path, *, market: Market) -> None:
     """Write ``leaderboard.md``, ``.csv`` (every figure) and ``.html`` (with the return curves)."""
     folder, reference = Path(folder), board.reference
     evaluation = reference.evaluation if reference else None
@@ -59,7 +57,7 @@ def write_leaderboard(
         sections.append(Section("Day by day", lead, list(leaderboard_charts(board))))
     words, tone = headline(board)
     page = Page(
-        title or f"Models compared on {market.name}",
+        f"Models compared on {market.name}",
         sample_line(market, evaluation, backtests),
         market.simulated,
         " ".join([*validation_sentence(board), words]),
@@ -144,8 +142,9 @@ def _table(board: Leaderboard) -> Table:
         )
     if "ar" in table:
         notes.append(
-            "AR is the backtest's annual return above the benchmark, after costs. IR is AR "
-            "divided by the tracking error, and RoMaD is AR divided by the largest drawdown."
+            "AR is the backtest's annual return above the benchmark, after costs. IR is the "
+            "mean of that excess return, for a year, divided by the tracking error. RoMaD is AR "
+            "divided by the largest drawdown."
         )
     if table["seeds"].max() > 1:
         notes.append("Figures are means over seeds, ± their standard deviation.")

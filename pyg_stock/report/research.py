@@ -26,7 +26,6 @@ def write_report(
     path: str | Path,
     *,
     market: Market,
-    title: str | None = None,
     evaluation: Evaluation | None = None,
     backtests: Sequence[Backtest] = (),
     training: TrainingSummary | None = None,
@@ -57,7 +56,7 @@ def write_report(
     verdict = judge(evaluation, backtests, audit or ())
     subject = training["model"] if training else "Scores" if evaluation else "Backtest"
     Page(
-        title or f"{subject} on {market.name}",
+        f"{subject} on {market.name}",
         sample_line(market, evaluation, backtests),
         market.simulated,
         verdict.headline,

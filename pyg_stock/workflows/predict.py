@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -11,7 +10,7 @@ import pyarrow.parquet as pq
 from pyg_stock.evaluation.live.record import LiveRecord
 from pyg_stock.evaluation.scores import PORTFOLIO_SCORE
 from pyg_stock.outputs import OutputFile
-from pyg_stock.workflows.day import HISTORY, Day, check_day, open_day, read_day
+from pyg_stock.workflows.day import HISTORY, check_day, open_day, read_day
 from pyg_stock.workflows.inputs import (
     Data,
     Model,
@@ -65,34 +64,12 @@ def predict(
         BadDataError: If ``data`` cannot be read, or fails a check.
     """
     target = None if out is None else predictions_file(out, data)
-    table, _ = score_day(run, data, dates, asof, accept, score, model, device, record=record)
-    if target:
-        write_table(target, table)
-    return table
-
-
-def score_day(
-    run: RunSource,
-    data: Data,
-    dates: str | None = None,
-    asof: object = None,
-    accept: Iterable[str] | str = (),
-    score: str | None = None,
-    model: Model = None,
-    device: str = "cpu",
-    *,
-    record: str | Path | None = None,
-    days: int | None = HISTORY,
-    universes: Iterable[str | None] = (),
-) -> tuple[pd.DataFrame, Day]:
-    """What :func:`predict` returns, and the day that it checked; see :func:`open_day`."""
     live = None if record is None else LiveRecord.at(record)
-    checks: dict[str, Any] = {"accept": accept, "universes": list(universes)}
     with importing_models(run):
         if dates:
             latest = read_day(data, run, asof)
         else:
-            day = open_day(data, run, asof=asof, days=days, **checks)
+            day = open_day(data, run, asof=asof, accept=accept)
     from pyg_stock.inference.predict import predict_scores
     from pyg_stock.inference.predictor import Predictor, requested_rows
 
@@ -100,11 +77,11 @@ def score_day(
     if dates:
         # Nobody acts on an earlier day, so the last day is checked only if it is asked for.
         acted_on = requested_rows(latest.market, dates).stop == latest.market.shape[0]
-        day = check_day(latest, run, acted_on=acted_on, **checks)
+        day = check_day(latest, run, acted_on=acted_on, accept=accept)
     elif day.market.earlier is not None:
         needed = Predictor(fitted, day.market).days_needed(day.market.shape[0] - 1)
-        if needed > max(days or 0, HISTORY):
-            day = open_day(data, run, asof=asof, days=needed, **checks)
+        if needed > HISTORY:
+            day = open_day(data, run, asof=asof, days=needed, accept=accept)
     table = predict_scores(fitted, day.market, dates, score, device, day.suspects)
     day.warn()
     if day.accepted:
@@ -112,7 +89,9 @@ def score_day(
     table.attrs |= {"accepted": dict(day.accepted), "suspects": day.suspects}
     if live:
         add_to_record(live, table, fitted, day.market)
-    return table, day
+    if target:
+        write_table(target, table)
+    return table
 
 
 def predictions_file(out: str | Path, data: Data) -> OutputFile:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyg_stock.allocation import costs, outlook
 from pyg_stock.allocation.benchmark import Benchmark
-from pyg_stock.allocation.breaches import TOLERANCE, Breach, find_breaches
+from pyg_stock.allocation.breaches import Breach, find_breaches
 from pyg_stock.allocation.limits import Limits
 from pyg_stock.allocation.mandate import Mandate, Terms
 from pyg_stock.allocation.marks import cut_rows
@@ -61,13 +61,11 @@ class Decision:
     gains: np.ndarray
     solved: bool
 
-    def breaches(
-        self, weights: np.ndarray | None = None, tolerance: float = TOLERANCE
-    ) -> list[Breach]:
+    def breaches(self, weights: np.ndarray | None = None) -> list[Breach]:
         """The limits that the targets do not meet, or other ``weights``, such as rounded ones."""
         columns, terms = self.opening.columns, self.opening.terms
         after = self.weights if weights is None else weights
-        found = find_breaches(terms, after[columns], self.held[columns], self.value, tolerance)
+        found = find_breaches(terms, after[columns], self.held[columns], self.value)
         return found if self.solved else [Breach("solver", "", 0.0, 1.0, True), *found]
 
     def tracking_error(self, weights: np.ndarray | None = None) -> float:
