@@ -91,6 +91,8 @@ def wrote(path: Path, simulated: bool) -> None:
     summary.files.append(path)
     summary.result["simulated"] = simulated
     if simulated:
-        print_caveats(["This market is simulated: its results say nothing about real markets."])
+        from pyg_stock.data.caveats import SIMULATED
+
+        print_caveats([SIMULATED])
     say()
     say(f"Wrote {path}", "bold")

@@ -10,6 +10,7 @@ from pyg_stock.data.market import Market, forward_fill
 SPLIT_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100])
 SPLIT_GAP_DAYS = 14
 """After a longer suspension, a huge move is more likely real than a split."""
+SIMULATED = "This market is simulated: its results say nothing about real markets."
 SURVIVORS_ONLY = (
     "No stock is ever delisted, so the data probably holds survivors only. That makes returns "
     "look better than they were."
@@ -28,7 +29,7 @@ def market_caveats(market: Market) -> list[str]:
     """Sentences on the data that readers of a result should know, with the market's notes."""
     caveats = []
     if market.simulated:
-        caveats.append("This market is simulated: its results say nothing about real markets.")
+        caveats.append(SIMULATED)
     elif survivors_only(market):
         caveats.append(SURVIVORS_ONLY)
     if market.industries is None:

@@ -112,15 +112,19 @@ def _frozen(values: np.ndarray) -> np.ndarray:
     return view
 
 
+def search_working_folder() -> None:
+    """An installed command, unlike a script, does not look for modules in the working folder."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
 def _imported(text: str) -> Any:
     """The function ``module:name``, or else the text, which may be a column's name."""
     match = re.fullmatch(r"(?!missing:)([A-Za-z_][\w.]*):([A-Za-z_]\w*)", text)
     if not match:
         return text
     module, attribute = match[1].removesuffix(".py"), match[2]
-    # An installed command, unlike a script, does not look for modules in the working folder.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    search_working_folder()
     root = module.partition(".")[0]
     if root not in sys.modules and find_spec(root) is None:
         return text

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from pyg_stock.data.bars import Bars
-from pyg_stock.data.symbols import symbol_key
+from pyg_stock.data.symbols import CHINESE_EXCHANGES, symbol_key
 
-CHINESE_EXCHANGES = ("SH", "SZ", "BJ")
 _A_SHARE = re.compile(r"(?:00[0-4]|30[0-2]|60[0135]|68[89]|43\d|8[37]\d|920)\d{3}")
 # A bare code has no exchange: 000905 is then a Shenzhen stock, though also a Shanghai index.
 _INDEX_CODES = {"SH": ("000", "88", "99"), "SZ": ("39",), "BJ": ("899",), "": ("399", "000300")}

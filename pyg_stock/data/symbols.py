@@ -27,7 +27,8 @@ _VENUES = {
     "WA": "WA PL WSE XWAR",
 }
 _VENUE = {alias: venue for venue, aliases in _VENUES.items() for alias in aliases.split()}
-CHINESE_VENUES = "|".join(alias for alias, venue in _VENUE.items() if venue in ("SH", "SZ", "BJ"))
+CHINESE_EXCHANGES = ("SH", "SZ", "BJ")
+CHINESE_VENUES = "|".join(alias for alias, venue in _VENUE.items() if venue in CHINESE_EXCHANGES)
 # A small letter marks preferred shares, rights and warrants: TpC is not TPC.
 _SHARE_CLASS = re.compile(r"[A-Z]{2,}[prw][A-Z]?|[A-Z]p[A-Z]")
 

@@ -5,8 +5,7 @@ import numpy as np
 from pyg_stock.data.bars import Bars
 from pyg_stock.data.findings import Log
 from pyg_stock.data.market import Market
-from pyg_stock.data.securities import CHINESE_EXCHANGES
-from pyg_stock.data.symbols import symbol_key
+from pyg_stock.data.symbols import CHINESE_EXCHANGES, symbol_key
 
 LOT = 100
 EVIDENCE_DAYS = 20

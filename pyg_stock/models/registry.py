@@ -2,11 +2,10 @@
 
 import importlib
 import re
-import sys
-from pathlib import Path
 
 from torch import nn
 
+from pyg_stock.data.functions import search_working_folder
 from pyg_stock.errors import UserError, did_you_mean
 
 MODELS = {
@@ -50,9 +49,8 @@ def model_class(name: str) -> type[nn.Module]:
     if not attribute:
         hint = did_you_mean(name, MODELS)
         raise UserError(f"There is no model {name!r}. {hint} Give your own as module:Class.")
-    # An installed command, unlike a script, does not look for modules in the working folder.
-    if name.lower() not in MODELS and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    if name.lower() not in MODELS:
+        search_working_folder()
     try:
         found = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError, ValueError) as error:

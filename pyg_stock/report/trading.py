@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from pyg_stock.allocation.benchmark import EQUAL_WEIGHT
 from pyg_stock.evaluation import Backtest, BacktestSettings
 from pyg_stock.evaluation.backtest import performance
 from pyg_stock.evaluation.backtest.performance import (
@@ -108,7 +109,7 @@ def _figures_table(backtest: Backtest) -> Table:
         "Excess after costs": metrics["excess"]["after_costs"],
         "Excess before costs": metrics["excess"]["before_costs"],
     }
-    if metrics["benchmark_name"] != "equal weight":
+    if metrics["benchmark_name"] != EQUAL_WEIGHT:
         parts["Equal weight"] = metrics["equal_weight"]
     return Table(
         f"Return and risk, {metrics['start']} to {metrics['end']}",

@@ -12,14 +12,13 @@ from pyg_stock.data import Market
 from pyg_stock.evaluation.risk import HOLD
 from pyg_stock.evaluation.risk_assessment import RiskAssessment, assess_risk
 from pyg_stock.files import write_json
+from pyg_stock.inference.header import METRICS, REPORT
 from pyg_stock.inference.risk import RiskModel, RiskSettings
 from pyg_stock.inference.risk.model import FILES
 from pyg_stock.outputs import optional_folder
 from pyg_stock.report.risk import write_risk_report
 from pyg_stock.workflows.inputs import Data, importing, input_files, open_market, reusable_options
 from pyg_stock.workflows.risk_fitting import Progress, fit_risk
-
-METRICS, REPORT = "metrics.json", "report.html"
 
 
 def risk(

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from pyg_stock.data.caveats import SIMULATED
 from pyg_stock.report import plots
 from pyg_stock.report.page import Chart, Key, Section
 from pyg_stock.report.plots import Series
@@ -53,4 +54,4 @@ def blocks_of(sections: Iterable[Section]) -> Iterator[object]:
 
 
 def if_simulated(simulated: bool) -> list[str]:
-    return ["This market is simulated: its results say nothing about real markets."] * simulated
+    return [SIMULATED] * simulated
