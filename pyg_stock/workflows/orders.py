@@ -15,6 +15,7 @@ from pyg_stock.allocation.limits_file import Config
 from pyg_stock.allocation.mandate import Mandate
 from pyg_stock.allocation.outlook import HORIZON
 from pyg_stock.data import Market, last_day
+from pyg_stock.data.profile import last_days
 from pyg_stock.data.reading.holdings import Positions, read_holdings
 from pyg_stock.errors import DataWarning, NotYetError, UserError
 from pyg_stock.evaluation import BacktestSettings, ScorePanel
@@ -148,7 +149,7 @@ def _refuse_mistakes(cash: object, options: dict[str, Any]) -> None:
 def _without_wild_bars(day: Day) -> Market:
     """A price that is far too high would swamp the account's value and the benchmark's weights."""
     market = day.market
-    both = market.between(market.dates[-2:][0])
+    both = last_days(market, 2)
     growth = np.fmax(*(close[-1] / close[0] for close in (both.close, both.adjusted())))
     if not (wild := market.symbols.isin(list(day.suspects)) & (growth > WILD)).any():
         return market

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyg_stock.allocation.marks import latest_quotes
 from pyg_stock.data import Market, match_symbols
+from pyg_stock.data.profile import last_days
 from pyg_stock.data.reading.holdings import is_cash
 from pyg_stock.evaluation.backtest.boards import boards
 
@@ -44,7 +45,7 @@ class Account:
         Args:
             days: A stock without a bar in the last so many has no price: a backtest writes it off.
         """
-        market = market.between(market.dates[-days:][0])
+        market = last_days(market, days)
         table = holdings.reindex(columns=["symbol", "shares", "sellable", "last_price", "date"])
         close = latest_quotes(market, slice(-1, None))[0][0].astype(float)
         table["column"] = _columns(table["symbol"], market, ~np.isnan(close))

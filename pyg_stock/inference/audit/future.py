@@ -8,6 +8,18 @@ import numpy as np
 from pyg_stock.data import Market, Records
 from pyg_stock.data.calendar import as_days
 from pyg_stock.data.memberships import Spans
+from pyg_stock.errors import UserError
+
+FUTURE_DAYS = 60
+"""How many days after a cut are changed."""
+
+
+def spread_cuts(rows: np.ndarray, cuts: int) -> list[int]:
+    """The middles of ``cuts`` equal stretches of ``rows``."""
+    if cuts < 1:
+        raise UserError(f"An audit needs at least one cut, not {cuts}.")
+    middles = (np.arange(cuts) + 0.5) * len(rows) / cuts
+    return np.unique(rows[middles.astype(int)]).tolist()
 
 
 def without_future(market: Market, row: int) -> Market:

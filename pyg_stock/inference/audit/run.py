@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from pyg_stock.allocation.marks import cut_rows
 from pyg_stock.data import Market, match_symbols
 from pyg_stock.data.graph.choice import columns_in_use
 from pyg_stock.errors import UserError
@@ -13,14 +14,18 @@ from pyg_stock.evaluation.scores import KEYS
 from pyg_stock.inference.audit.columns import column_checks
 from pyg_stock.inference.audit.data import Check, data_checks
 from pyg_stock.inference.audit.functions import function_checks
-from pyg_stock.inference.audit.future import with_another_future, without_future
+from pyg_stock.inference.audit.future import (
+    FUTURE_DAYS,
+    spread_cuts,
+    with_another_future,
+    without_future,
+)
 from pyg_stock.inference.functions import with_run_functions
 from pyg_stock.inference.predictor import Predictor
 from pyg_stock.inference.run import Fitted
 from pyg_stock.inference.scoring import days_ahead
 
 CUTS = 3
-FUTURE_DAYS = 60
 TOLERANCE = 1e-3
 """The change, in standard deviations of the day's scores, that is put down to rounding."""
 
@@ -31,8 +36,6 @@ def audit_run(run: Fitted, market: Market, cuts: int = CUTS, device: str = "cpu"
     Args:
         cuts: On how many days, spread over the test period, to cut the future off.
     """
-    if cuts < 1:
-        raise UserError(f"An audit needs at least one cut, not {cuts}.")
     predictor = Predictor(run, market, device)
     market = with_run_functions(market, run.manifest.functions, run.functions)
     rng = np.random.default_rng(0)
@@ -74,8 +77,7 @@ def _cut_rows(predictor: Predictor, cuts: int) -> list[int]:
     rows = rows[dates.quarter[rows] == dates.quarter[rows + 1]]
     if not len(rows):
         raise UserError(f"{predictor.market.name} has no scored day with later data to delete.")
-    middles = (np.arange(cuts) + 0.5) * len(rows) / cuts
-    return np.unique(rows[middles.astype(int)]).tolist()
+    return spread_cuts(rows, cuts)
 
 
 def _moves(
@@ -85,7 +87,7 @@ def _moves(
     run, day = predictor.run, market.dates[row]
     ((fold, _),) = predictor.by_fold(range(row, row + 1))
     half = run.settings.days_per_step
-    market = market.between(end=market.dates[: row + half + FUTURE_DAYS + 1][-1])
+    market = cut_rows(market, range(row + half + FUTURE_DAYS + 1))
     # The cut lies inside one block, so that the model is handed the days on both sides of it.
     block = range(max(row + 1 - half, 0), min(row + 1 + half, market.shape[0]))
 

@@ -3,15 +3,20 @@
 import numpy as np
 import pandas as pd
 
+from pyg_stock.allocation.marks import cut_rows
 from pyg_stock.allocation.risk_day import RiskDay
 from pyg_stock.data import Market
 from pyg_stock.errors import UserError
 from pyg_stock.inference.audit.data import Check, data_checks
-from pyg_stock.inference.audit.future import with_another_future, without_future
+from pyg_stock.inference.audit.future import (
+    FUTURE_DAYS,
+    spread_cuts,
+    with_another_future,
+    without_future,
+)
 from pyg_stock.inference.risk import RiskModel
 from pyg_stock.inference.settings import Settings
 
-FUTURE_DAYS = 60
 TOLERANCE = 1e-5
 """The change, as a share of a table's largest value, that counts as rounding error."""
 
@@ -22,19 +27,16 @@ def audit_risk(risk: RiskModel, market: Market, cuts: int) -> list[Check]:
     Args:
         cuts: On how many days, spread over those after the training, to cut the future off.
     """
-    if cuts < 1:
-        raise UserError(f"An audit needs at least one cut, not {cuts}.")
     rows = np.flatnonzero(market.mask[:-1].any(axis=1))
     if not len(rows):
         raise UserError(f"{market.name} needs at least two days for an audit.")
     later = rows[market.dates[rows] >= pd.Timestamp(risk.manifest.trained[1])]
-    rows = later if len(later) else rows
-    rows = np.unique(rows[((np.arange(cuts) + 0.5) * len(rows) / cuts).astype(int)])
+    cut_days = spread_cuts(later if len(later) else rows, cuts)
 
     rng, forecast = np.random.default_rng(0), risk.forecast(market)
     moved: dict[str, dict[str, list[str]]] = {"deleted": {}, "changed": {}}
-    for row in rows.tolist():
-        near = market.between(end=market.dates[: row + FUTURE_DAYS + 1][-1])
+    for row in cut_days:
+        near = cut_rows(market, range(row + FUTURE_DAYS + 1))
         # The forecast has been shown later days first, so what it keeps is tested too.
         forecast.at(min(row + 3, market.shape[0] - 1))
         whole, day = forecast.at(row), f"{market.dates[row]:%Y-%m-%d}"

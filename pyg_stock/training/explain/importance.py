@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from pyg_stock.allocation.marks import cut_rows
 from pyg_stock.data import forward_returns
 from pyg_stock.data.graph import Panel
 from pyg_stock.data.graph.choice import left_out, nearest_features
@@ -34,7 +35,7 @@ def importance_table(predictor: Predictor, output: Output, together: Sequence[st
     predictor.require_nodes(rows)
     scorer = predictor.scorer(len(run.folds) - 1, rows)
     panel, (_, channel, horizon) = scorer.panel, output
-    known = market.between(end=market.dates[: rows.stop + settings.lag + horizon][-1])
+    known = cut_rows(market, range(rows.stop + settings.lag + horizon))
     returns = next(forward_returns(known, [horizon], settings.lag, settings.price))
     returns = returns[rows.start : rows.stop, market.symbols.get_indexer(panel.symbols)]
 
