@@ -296,3 +296,8 @@ def forward_fill(values: np.ndarray) -> np.ndarray:
     for day in range(1, len(filled)):
         np.copyto(filled[day], filled[day - 1], where=np.isnan(filled[day]))
     return filled
+
+
+def scorable(market: Market, universe: str | None) -> np.ndarray:
+    """Boolean: the stocks of ``universe`` that a model can score on each day."""
+    return market.seasoned & market.universe(universe) & market.is_stock

@@ -18,9 +18,8 @@ from pyg_stock.evaluation.compare import REVERSAL
 from pyg_stock.evaluation.cross_section import only
 from pyg_stock.evaluation.evaluate import DEFAULT_HORIZONS
 from pyg_stock.evaluation.metrics import daily_ic
-from pyg_stock.evaluation.overlap import long_table
 from pyg_stock.evaluation.scored_stocks import ScoredStocks
-from pyg_stock.evaluation.scores import IN_SAMPLE, PORTFOLIO_SCORE, PROB_UP, ScorePanel
+from pyg_stock.evaluation.scores import IN_SAMPLE, PORTFOLIO_SCORE, PROB_UP, ScorePanel, long_table
 from pyg_stock.evaluation.uncertainty import daily_mean, estimate, paired_test
 from pyg_stock.shown import Shown
 
@@ -122,7 +121,7 @@ def blend_scores(
             table.insert(int("date" in table), "horizon", horizon)
         found.append(figures)
 
-    scores = long_table(columns | probability, cells, market, rows)
+    scores = long_table(columns | probability, cells, market.dates[rows], market.symbols)
     if laid.in_sample.any():
         scores[IN_SAMPLE] = scores["date"].isin(dates[laid.in_sample])
     summary, correlations, weighed, daily = (

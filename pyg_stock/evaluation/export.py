@@ -8,9 +8,15 @@ import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.data.labels import exit_prices
-from pyg_stock.data.symbols import symbol_key
+from pyg_stock.data.symbols import CHINESE_EXCHANGES, symbol_key
 from pyg_stock.errors import UserError
-from pyg_stock.evaluation.scores import ScorePanel, default_column, score_columns, signal_dates
+from pyg_stock.evaluation.scores import (
+    ScorePanel,
+    default_column,
+    score_columns,
+    signal_dates,
+    with_key_columns,
+)
 from pyg_stock.files import atomic_path
 
 
@@ -36,6 +42,7 @@ def export_qlib(scores: pd.DataFrame, path: str | Path, score: str | None = None
     Args:
         score: The column to export. By default that of the shortest horizon.
     """
+    scores = with_key_columns(scores)
     column = default_column(score_columns(scores), score, horizon=1)
     day, dates = signal_dates(scores["date"])
     stock, symbols = pd.factorize(scores["symbol"], use_na_sentinel=False)
@@ -94,4 +101,4 @@ def export_alphalens(
 
 def _qlib_symbol(symbol: str) -> str:
     code, venue = symbol_key(symbol)
-    return venue + code if venue in ("SH", "SZ", "BJ") and code.isdecimal() else symbol
+    return venue + code if venue in CHINESE_EXCHANGES and code.isdecimal() else symbol

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_stock.data import Market, forward_returns
+from pyg_stock.data.market import scorable
 from pyg_stock.data.reading.label_table import read_label
 from pyg_stock.errors import DataWarning, UserError, did_you_mean
 from pyg_stock.evaluation.cross_section import only
@@ -79,7 +80,7 @@ def label_values(
     known_by: Iterable[int] = (),
 ) -> Iterator[np.ndarray]:
     """Yield the label of the stocks that can be scored, as ``[days, stocks]`` for each horizon."""
-    nodes = market.seasoned & market.universe(universe) & market.is_stock
+    nodes = scorable(market, universe)
     if is_own(label):
         yield from (only(market.labels[f"{horizon}:{label}"], nodes) for horizon in horizons)
         return

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
-import pandas as pd
 
 from pyg_stock.data import Market
 from pyg_stock.errors import DataWarning, UserError, plural
@@ -79,12 +78,3 @@ def common_cells(
         f"All candidates are evaluated on the {kept:,} stock-days that they share. {largest} has "
         f"{counts[largest]:,}, so its figures here differ from those in its own report."
     ]
-
-
-def long_table(
-    values: Mapping[str, np.ndarray], cells: np.ndarray, market: Market, rows: slice
-) -> pd.DataFrame:
-    """``date, symbol`` and a column for each array, whose days are the market's ``rows``."""
-    day, stock = np.nonzero(cells)
-    keys = {"date": market.dates[rows][day], "symbol": market.symbols[stock]}
-    return pd.DataFrame(keys | {name: each[day, stock] for name, each in values.items()})

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -45,8 +45,7 @@ class ScorePanel:
         A score dated on a day without trading counts from the last close before it. Rows outside
         the market's dates or symbols are left out, with a warning.
         """
-        if set(KEYS) <= set(scores.index.names):
-            scores = scores.reset_index()
+        scores = with_key_columns(scores)
         columns = score_columns(scores)
         day, notes = _match_days(scores["date"], market)
         stock, more = _match_stocks(scores["symbol"], market)
@@ -138,12 +137,25 @@ def default_column(columns: list[str], name: str | None, horizon: int) -> str:
     return candidates[0]
 
 
+def with_key_columns(scores: pd.DataFrame) -> pd.DataFrame:
+    """The table with ``date`` and ``symbol`` as columns, if they are its index."""
+    return scores.reset_index() if set(KEYS) <= set(scores.index.names) else scores
+
+
+def long_table(
+    values: Mapping[str, np.ndarray], cells: np.ndarray, dates: pd.Index, symbols: pd.Index
+) -> pd.DataFrame:
+    """``date, symbol`` and a column for each ``[dates, symbols]`` array, at the true ``cells``."""
+    day, stock = np.nonzero(cells)
+    keys = {"date": dates[day], "symbol": symbols[stock]}
+    return pd.DataFrame(keys | {name: each[day, stock] for name, each in values.items()})
+
+
 def with_one_score(scores: pd.DataFrame, name: str | None) -> pd.DataFrame:
     """The table without its scores other than ``name``; the whole table for None."""
     if name is None:
         return scores
-    if set(KEYS) <= set(scores.index.names):
-        scores = scores.reset_index()
+    scores = with_key_columns(scores)
     columns = {str(column): column for column in score_columns(scores)}
     del columns[default_column(list(columns), name, 1)]
     return scores.drop(columns=list(columns.values()))

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from pyg_stock.data import Market
 from pyg_stock.data.graph import Panel, Sample
 from pyg_stock.data.graph.selection import Selection
-from pyg_stock.evaluation.scores import PORTFOLIO_SCORE, PROB_UP
+from pyg_stock.data.market import scorable
+from pyg_stock.evaluation.scores import PORTFOLIO_SCORE, PROB_UP, long_table
 from pyg_stock.inference.settings import Settings
 from pyg_stock.inference.stream import WARMUP, BlockStream, split_days
 from pyg_stock.models.contract import Contract, Forecast
@@ -24,8 +25,7 @@ def days_ahead(model: nn.Module, settings: Settings) -> int:
 
 def count_nodes(market: Market, settings: Settings) -> np.ndarray:
     """How many stocks can be scored on each day."""
-    allowed = market.universe(settings.universe) & market.is_stock
-    return np.count_nonzero(market.seasoned & allowed, axis=1)
+    return np.count_nonzero(scorable(market, settings.universe), axis=1)
 
 
 def first_row_read(model: nn.Module, dates: pd.DatetimeIndex, row: int) -> int:
@@ -83,11 +83,9 @@ def scores_on_device(model: nn.Module, panel: Panel, days: range, settings: Sett
 
 def score_table(scores: np.ndarray, panel: Panel, days: range, settings: Settings) -> pd.DataFrame:
     """The result of :func:`score_days` as the table ``date, symbol, score_1, ..., prob_up``."""
-    row, column = np.nonzero(panel.nodes(days))
-    table = {"date": panel.dates[days.start + row], "symbol": panel.symbols[column]}
     # A model of the trend alone has one channel, which is its score too.
-    channels = itertools.cycle(scores[:, row, column])
-    return pd.DataFrame(table | dict(zip(output_columns(settings), channels, strict=False)))
+    columns = dict(zip(output_columns(settings), itertools.cycle(scores), strict=False))
+    return long_table(columns, panel.nodes(days), panel.dates[days.start :], panel.symbols)
 
 
 def output_columns(settings: Settings) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyg_stock.data import Market
 from pyg_stock.data.graph import Panel
+from pyg_stock.data.market import scorable
 from pyg_stock.data.reading.label_table import named_horizon
 from pyg_stock.data.splits import Fold
 from pyg_stock.errors import DataWarning, UserError
@@ -73,7 +74,7 @@ def labelled(panel: Panel, market: Market, settings: Settings, folds: Sequence[F
 def _check_coverage(
     market: Market, settings: Settings, folds: Sequence[Fold], values: np.ndarray, what: str
 ) -> None:
-    nodes = market.seasoned & market.universe(settings.universe)
+    nodes = scorable(market, settings.universe)
     values = np.where(nodes & np.isfinite(values), values, np.nan)
     varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
     for fold in folds:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from pyg_stock.data import Market, forward_returns
 from pyg_stock.data.functions import Functions
+from pyg_stock.data.graph.compute import USER_PREFIX
 from pyg_stock.data.splits import period_rows
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.evaluation import (
@@ -25,8 +26,8 @@ from pyg_stock.evaluation import (
     run_backtest,
 )
 from pyg_stock.evaluation.caveats import leak_alarm
-from pyg_stock.evaluation.overlap import common_cells, long_table, naming, out_of_sample
-from pyg_stock.evaluation.scores import with_one_score
+from pyg_stock.evaluation.overlap import common_cells, naming, out_of_sample
+from pyg_stock.evaluation.scores import long_table, with_one_score
 from pyg_stock.inference.manifest import Manifest, storable
 from pyg_stock.inference.members import ics_without_member
 from pyg_stock.inference.run import Fitted, read_run
@@ -175,7 +176,8 @@ def _result(entrant: Entrant, market: Market, shared: Settings, cells: np.ndarra
     if len(scores) != np.count_nonzero(cells):
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             panel = ScorePanel.from_table(scores, market)
-        scores = long_table(panel.values, cells[panel.rows], market, panel.rows)
+        dates = market.dates[panel.rows]
+        scores = long_table(panel.values, cells[panel.rows], dates, market.symbols)
     label = shared.model_dump(include={"horizons", "lag", "price", "universe"})
     evaluation = evaluate_scores(scores, market, detailed=False, **label)
     if alarm := leak_alarm(evaluation.metrics):
@@ -202,7 +204,7 @@ def _result(entrant: Entrant, market: Market, shared: Settings, cells: np.ndarra
 def _what_made(run: Fitted) -> dict[str, Any]:
     manifest, settings = run.manifest, storable(run.settings)
     own = settings.model_dump(mode="json", exclude={"options", "seed", "device"})
-    columns = (name.removeprefix("user:") for name in run.features)
+    columns = (name.removeprefix(USER_PREFIX) for name in run.features)
     return {
         **own,
         **settings.options,

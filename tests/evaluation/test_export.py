@@ -36,6 +36,8 @@ def test_qlib_file_is_indexed_by_signal_day_and_instrument(tmp_path):
     pred, day = pd.read_pickle(tmp_path / "pred.pkl"), pd.Timestamp("2020-01-02")
     assert pred.index.names == ["datetime", "instrument"]
     assert pred.to_dict() == {"score": {(day, "NAN"): 2, (day, "SH600000"): 1}}
+    export_qlib(scores.set_index(["date", "symbol"]), tmp_path / "indexed.pkl")
+    assert pd.read_pickle(tmp_path / "indexed.pkl").equals(pred)
     export_qlib(scores, tmp_path / "pred.pkl", score="score_5")
     assert pd.read_pickle(tmp_path / "pred.pkl")["score"].tolist() == [5, 4, 6]
     export_qlib(scores.assign(symbol=["sh.600000", "000001.XSHE", "A"]), tmp_path / "pred.pkl")

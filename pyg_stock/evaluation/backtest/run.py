@@ -22,10 +22,10 @@ from pyg_stock.evaluation.backtest.sweeps import sweeps
 from pyg_stock.evaluation.backtest.testbed import Testbed, tradable_signals
 from pyg_stock.evaluation.backtest.weights import trade_weights, weight_column
 from pyg_stock.evaluation.scores import (
-    KEYS,
     ScorePanel,
     default_column,
     score_columns,
+    with_key_columns,
     with_one_score,
 )
 
@@ -62,8 +62,7 @@ def run_backtest(
         raise UserError(f"The strategy {settings.strategy} starts in cash. Leave out the holdings.")
     hold = 1 if settings.strategy == "daily" else settings.hold
     drop = settings.replaced if settings.strategy == "dropout" else settings.drop
-    if set(KEYS) <= set(scores.index.names):
-        scores = scores.reset_index()
+    scores = with_key_columns(scores)
     score = default_column(list(map(str, score_columns(scores))), settings.score, hold)
     settings = replace(settings, hold=hold, drop=drop, score=score)
     panel = ScorePanel.from_table(with_one_score(scores, score), market)

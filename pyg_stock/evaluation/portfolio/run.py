@@ -18,7 +18,7 @@ from pyg_stock.evaluation.portfolio.attribution import Attributor, summarise
 from pyg_stock.evaluation.portfolio.planner import Planner
 from pyg_stock.evaluation.portfolio.result import Portfolio, PortfolioMetrics
 from pyg_stock.evaluation.portfolio.signals import signal_notes, signal_rows
-from pyg_stock.evaluation.scores import ScorePanel
+from pyg_stock.evaluation.scores import ScorePanel, long_table
 
 SHUFFLES = 3
 CAPACITY = (10, 100)
@@ -92,14 +92,12 @@ def run_portfolio(
         "pool": pool or settings.universe,
     }
     excess = history.returns[:, len(capitals) :] - simulator.benchmark_returns[:, None]
-    day, stock = np.nonzero(accounts.targets)
-    dates = market.dates[signals]
-    weights = {"date": dates[day], "symbol": planner.market.symbols[stock]}
+    dates, symbols = market.dates[signals], planner.market.symbols
     return Portfolio(
         **vars(replace(result, metrics=metrics)),
         limits=limits,
-        symbols=planner.market.symbols,
-        weights=pd.DataFrame(weights | {"weight": accounts.targets[day, stock]}),
+        symbols=symbols,
+        weights=long_table({"weight": accounts.targets}, accounts.targets != 0, dates, symbols),
         attribution=attribution.returns,
         risk=attribution.risk,
         factors=attribution.factors,

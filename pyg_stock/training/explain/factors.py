@@ -5,6 +5,7 @@ import pandas as pd
 
 from pyg_stock.evaluation import daily_ic
 from pyg_stock.evaluation.cross_section import ratio
+from pyg_stock.evaluation.scores import long_table
 from pyg_stock.evaluation.uncertainty import daily_mean
 from pyg_stock.inference.predictor import FoldScorer
 
@@ -53,13 +54,12 @@ def factor_tables(
     ranked["rank"] = ranked.groupby("factor").cumcount() + 1
 
     month_ends = np.flatnonzero(np.diff(scorer.dates.month, append=0))
-    day, stock = np.nonzero(scorer.mask[month_ends])
-    keys = {"date": scorer.dates[month_ends[day]], "symbol": scorer.panel.symbols[stock]}
-    values = dict(zip(names, exposure[:, month_ends[day], stock], strict=True))
+    values = dict(zip(names, exposure[:, month_ends], strict=True))
+    at_ends = scorer.mask[month_ends], scorer.dates[month_ends], scorer.panel.symbols
     top = ranked.loc[ranked["rank"] <= TOP_STOCKS, ["factor", "rank", "symbol", "exposure"]]
     tables = {
         "factors": factors,
-        "hidden_exposures": pd.DataFrame(keys | values),
+        "hidden_exposures": long_table(values, *at_ends),
         "factor_returns": returns.set_index(scorer.dates.rename("date")).reset_index(),
         "top_stocks": top,
         "industry_mix": _industry_mix(scorer, ranked, len(means)),

@@ -10,6 +10,7 @@ from torch import nn
 from pyg_stock.data import forward_returns, match_symbols, require_memory
 from pyg_stock.evaluation import daily_ic
 from pyg_stock.evaluation.cross_section import ratio
+from pyg_stock.evaluation.scores import long_table
 from pyg_stock.evaluation.uncertainty import daily_mean
 from pyg_stock.inference.predictor import FoldScorer, Output
 from pyg_stock.training.explain.factors import Tables, centred, factor_overview, factor_tables
@@ -38,10 +39,8 @@ def part_tables(scorer: FoldScorer, output: Output, brief: bool) -> tuple[Tables
         parts = {name: parts.get(name, 0) + own[name] / len(scorer.models) for name in own}
         members += [factors] if factors else []
 
-    day, stock = np.nonzero(scorer.mask)
-    keys = {"date": scorer.dates[day], "symbol": scorer.panel.symbols[stock]}
     tables = {
-        "parts": pd.DataFrame(keys | {name: part[day, stock] for name, part in parts.items()}),
+        "parts": long_table(parts, scorer.mask, scorer.dates, scorer.panel.symbols),
         "part_shares": _shares(parts, label),
     }
     shares = tables["part_shares"].set_axis(["part", "share of variance", "IC"], axis=1)
