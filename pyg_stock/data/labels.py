@@ -89,3 +89,8 @@ def label_price(market: Market, lag: int, price: str | None = None) -> str:
             "trading at it would leak the future. Use the close, or a lag of 1."
         )
     return price or ("close" if lag == 0 else market.default_price)
+
+
+def fits_a_trade(days: int, lag: int, horizons: Iterable[int]) -> bool:
+    """Whether so many days hold a signal and the end of the shortest trade on it."""
+    return days > max(lag, 1) + min(horizons)

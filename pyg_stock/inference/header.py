@@ -34,19 +34,19 @@ class ReadingOptions(TypedDict, total=False):
     stock: list[str]
 
 
-class Label(pydantic.BaseModel):
-    """The settings that say which returns a run's scores are about."""
+class Target(pydantic.BaseModel):
+    """The settings that say what a run predicts, and the features asked for."""
 
     lag: int
     price: str | None
     universe: str | None
-
-
-class Target(Label):
-    """With what the run predicts instead of those returns, and the features asked for."""
-
     label: str = "return"
     feature: tuple[str, ...] = ()
+
+
+def return_settings(settings: pydantic.BaseModel) -> dict[str, Any]:
+    """Those of a run's settings that say which returns its scores are about."""
+    return settings.model_dump(include={"lag", "price", "universe"})
 
 
 class FunctionStamp(pydantic.BaseModel):

@@ -32,7 +32,7 @@ from pyg_stock.training.plan import plan_folds
 from pyg_stock.training.pool import OnEpoch
 from pyg_stock.training.variants import Variants, read_variants
 from pyg_stock.workflows.entrants import Entrant, judge, refuse_repeats, shared_cells
-from pyg_stock.workflows.inputs import Data, MarketSource, input_files, open_market
+from pyg_stock.workflows.inputs import Data, input_files, open_market, without_features
 from pyg_stock.workflows.named_scores import Listed, files_of, name_each
 from pyg_stock.workflows.run_report import can_be_judged, with_vouched
 from pyg_stock.workflows.training_data import Names, asked_features, read_and_screen
@@ -136,7 +136,8 @@ def compare(
             fitted = [Entrant(e.name, e.settings.seed, made, score=score) for e, made in pairs]
         else:
             first_run = next((each.run for each in saved if each.run), None)
-            market = open_market(_without_features(data), first_run)
+            # Runs know their own columns, and tables need none.
+            market = open_market(without_features(data), first_run)
         order = [*named, *(variant.name for variant in tried)]
         entrants = sorted([*saved, *fitted], key=lambda each: order.index(each.name))
         vouched = (name for each in entrants if each.run for name in each.run.manifest.vouched)
@@ -179,16 +180,9 @@ def _check_test_days(market: Market, shared: Settings, saved: Sequence[Entrant])
         shared_cells(saved, market, shared, planned)
 
 
-def _without_features(data: Data) -> Data:
-    """Runs know their own columns, and tables need none."""
-    if not isinstance(data, MarketSource):
-        return data
-    return replace(data, options={k: v for k, v in data.options.items() if k != "feature"})
-
-
 def _market_of(data: Data, market: Market, run: Fitted) -> Market:
     """``market``, if it has the run's own columns; else ``data`` is read again with them."""
     columns = run.manifest.own_columns
     if set(columns) <= set(own_names(market)):
         return market
-    return open_market(_without_features(data), run, columns)
+    return open_market(without_features(data), run, columns)

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
@@ -20,7 +20,13 @@ from pyg_stock.data.reading.options import IfPresent
 from pyg_stock.errors import DataWarning, UserError
 from pyg_stock.evaluation import Blend
 from pyg_stock.evaluation.live.record import LiveRecord, is_record, scores_of
-from pyg_stock.inference.header import MANIFEST, SCORES, Label, ReadingOptions, RunHeader
+from pyg_stock.inference.header import (
+    MANIFEST,
+    SCORES,
+    ReadingOptions,
+    RunHeader,
+    return_settings,
+)
 
 if TYPE_CHECKING:
     from torch import nn
@@ -69,9 +75,21 @@ def is_run(folder: str | Path) -> bool:
     return (as_path(folder) / MANIFEST).is_file()
 
 
+def options_of(data: Data | None) -> dict[str, Any]:
+    """The reading options that came with a command's DATA."""
+    return data.options if isinstance(data, MarketSource) else {}
+
+
+def without_features(data: Data) -> Data:
+    """``data`` without its ``--feature`` options."""
+    if not isinstance(data, MarketSource):
+        return data
+    return replace(data, options={k: v for k, v in data.options.items() if k != "feature"})
+
+
 def input_files(data: Data) -> list[object]:
     """DATA and the tables that come with it, which no output may replace."""
-    options = data.options.values() if isinstance(data, MarketSource) else ()
+    options = options_of(data).values()
     tables = (each.values() if isinstance(each, dict) else [each] for each in options)
     return [data, *(path for paths in tables for path in paths if isinstance(path, Path))]
 
@@ -127,8 +145,7 @@ def as_run(run: RunSource, model: Model, data: Data | None = None) -> "Fitted":
     from pyg_stock.inference.run import load_run
 
     fitted = load_run(run, model) if isinstance(run, str | Path) else run
-    flags = data.options.get("feature") if isinstance(data, MarketSource) else None
-    return fitted.using(split_features(flags)[1])
+    return fitted.using(split_features(options_of(data).get("feature"))[1])
 
 
 def open_scores(scores: Scores, **given: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -137,7 +154,7 @@ def open_scores(scores: Scores, **given: Any) -> tuple[pd.DataFrame, dict[str, A
     if isinstance(scores, Blend):
         table, label = scores.scores, dict(scores.label)
     elif header := run_header(scores):
-        label = header.settings.model_dump(include=set(Label.model_fields))
+        label = return_settings(header.settings)
         if isinstance(scores, str | Path):
             table = header.read_table(as_path(scores), SCORES)
             table.attrs["path"] = str(as_path(scores) / SCORES)
@@ -205,7 +222,7 @@ def reusable_options(data: Data, run: "Scores | None" = None) -> ReadingOptions:
     Side tables are data, not a way to read it. A column given by its number or as ``*`` would fit
     any later file, and misread one of another layout.
     """
-    options = data.options if isinstance(data, MarketSource) else {}
+    options = options_of(data)
     kept = {name: value for name, value in options.items() if name in _REUSABLE}
     columns = options.get("columns", {}).items()
     named = {ours: theirs for ours, theirs in columns if theirs != "*" and not theirs.isdecimal()}

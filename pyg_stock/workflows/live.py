@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, cast
 import pandas as pd
 
 from pyg_stock.data import Market, market_caveats
+from pyg_stock.data.labels import fits_a_trade
 from pyg_stock.errors import UserError, plural
 from pyg_stock.evaluation import Evaluation, evaluate_scores
 from pyg_stock.evaluation.live import verdict
 from pyg_stock.evaluation.live.record import LiveRecord, Research, RunNote, made_in_time, scores_of
 from pyg_stock.evaluation.live.verdict import LiveFigures, LiveMetrics
 from pyg_stock.files import checksum
-from pyg_stock.inference.header import MANIFEST, METRICS, Label
+from pyg_stock.inference.header import MANIFEST, METRICS, return_settings
 from pyg_stock.workflows.inputs import Data, MarketSource, combined_options, open_market
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ def _note(run: "Run") -> RunNote:
     best = history[history["fold"] == history["fold"].max()].groupby("member")["valid_ic"].max()
     days = len(calendar[calendar.slice_indexer(*fold["valid"])])
     return RunNote(
-        label=settings.model_dump(include=set(Label.model_fields)),
+        label=return_settings(settings),
         horizons=tuple(sorted(settings.horizons)),
         tested=tested,
         validated=None if best.isna().all() else Research(ic=best.mean(), error=None, days=days),
@@ -113,7 +114,7 @@ def _market(data: Data, note: RunNote) -> Market:
 def _evaluate(rows: pd.DataFrame, market: Market, note: RunNote) -> Evaluation:
     """The usual evaluation, or an empty one while no row's return is known."""
     first = market.rows(rows["date"].iloc[0]).start
-    if first + max(note.label["lag"], 1) + min(note.horizons) < market.shape[0]:
+    if fits_a_trade(market.shape[0] - first, note.label["lag"], note.horizons):
         return evaluate_scores(scores_of(rows), market, **note.label)
     days = rows["date"].nunique()
     metrics = {

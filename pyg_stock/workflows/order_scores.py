@@ -17,7 +17,7 @@ from pyg_stock.evaluation.live.record import LiveRecord
 from pyg_stock.evaluation.portfolio.planner import STALE_DAYS
 from pyg_stock.evaluation.portfolio.signals import with_portfolio_score
 from pyg_stock.evaluation.scores import IN_SAMPLE, KEYS, portfolio_column, score_columns
-from pyg_stock.inference.header import SCORES, Label, RunHeader
+from pyg_stock.inference.header import SCORES, RunHeader, return_settings
 from pyg_stock.workflows.day import Day
 from pyg_stock.workflows.inputs import (
     Data,
@@ -84,7 +84,7 @@ class RunScores:
 
     @property
     def label(self) -> dict[str, Any]:
-        return self.header.settings.model_dump(include=set(Label.model_fields))
+        return return_settings(self.header.settings)
 
     def until(self, day: Day, score: str | None) -> pd.DataFrame:
         """One column of them on the market's days. The day's scores are added to the record."""

@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from pyg_stock.data import Market
+from pyg_stock.data.labels import fits_a_trade
 from pyg_stock.evaluation import evaluate_scores
 from pyg_stock.evaluation.backtest import Backtest, run_backtest
 from pyg_stock.evaluation.labels import add_label_ic
 from pyg_stock.files import write_json
-from pyg_stock.inference.header import METRICS, REPORT
+from pyg_stock.inference.header import METRICS, REPORT, return_settings
 from pyg_stock.outputs import OutputFolder
 from pyg_stock.report import TrainingSummary, write_report
 from pyg_stock.report.research import caveats
@@ -46,7 +47,7 @@ def report_run(
     evaluation, backtests = None, []
     with ThreadPoolExecutor(1) as beside:
         if tested:
-            timing = settings.model_dump(include={"lag", "price", "universe"})
+            timing = return_settings(settings)
             evaluating = beside.submit(evaluate_scores, scores, market, **timing)
             rule = trading_rule(settings, scores)
             rules = [rule] if settings.lag else [rule, replace(rule, lag=1)]
@@ -79,7 +80,7 @@ def report_run(
 
 def can_be_judged(market: Market, settings: Settings, first_test_row: int) -> bool:
     """Whether the data reaches the end of any trade on a test day's scores."""
-    return first_test_row + max(settings.lag, 1) + min(settings.horizons) < market.shape[0]
+    return fits_a_trade(market.shape[0] - first_test_row, settings.lag, settings.horizons)
 
 
 def with_vouched(market: Market, vouched: Sequence[str]) -> Market:

@@ -3,7 +3,6 @@
 import shlex
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -27,7 +26,13 @@ from pyg_stock.inference.header import RunHeader
 from pyg_stock.inference.settings import Settings
 from pyg_stock.training.folder import RunsOutput
 from pyg_stock.training.plan import plan_folds
-from pyg_stock.workflows.inputs import Data, MarketSource, open_market, reusable_options
+from pyg_stock.workflows.inputs import (
+    Data,
+    open_market,
+    options_of,
+    reusable_options,
+    without_features,
+)
 
 Names: TypeAlias = str | Sequence[str]
 """One name, or several."""
@@ -35,7 +40,7 @@ Names: TypeAlias = str | Sequence[str]
 
 def asked_features(data: Data, feature: Features) -> list[str | Functions]:
     """``feature``, with the ``--feature`` options that came with a command's DATA."""
-    flags = data.options.get("feature", ()) if isinstance(data, MarketSource) else ()
+    flags = options_of(data).get("feature", ())
     names, functions = split_features(feature)
     names, functions = split_features([*flags, *names, functions])
     return [*names, functions] if functions else [*names]
@@ -76,10 +81,8 @@ def read_and_screen(
 
 
 def _read(data: Data, resumed: Path | None, columns: list[str]) -> Market:
-    if isinstance(data, MarketSource):
-        data = replace(data, options={k: v for k, v in data.options.items() if k != "feature"})
     try:
-        return open_market(data, resumed, columns)
+        return open_market(without_features(data), resumed, columns)
     except NoSuchFeatureError as error:
         hint = nearest_features(error.asked, error.columns)
         if ":" in error.asked:

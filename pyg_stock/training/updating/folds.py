@@ -1,6 +1,7 @@
 """The days that an update learns from, and those on which it is tried first."""
 
 from pyg_stock.data.graph.features import LOOKBACK
+from pyg_stock.data.labels import fits_a_trade
 from pyg_stock.data.splits import Fold
 from pyg_stock.evaluation.trial import trial_days
 from pyg_stock.inference.header import Method
@@ -26,4 +27,4 @@ def tried_days(parent: Parent) -> range:
     """The days of the trial, if any of them has a known return."""
     settings, start = parent.run.settings, parent.run.folds[-1]["test"][0]
     days = trial_days(range(parent.market.rows(start).start, parent.unscored[-1]))
-    return days if len(days) > max(settings.lag, 1) + min(settings.horizons) else days[:0]
+    return days if fits_a_trade(len(days), settings.lag, settings.horizons) else days[:0]

@@ -12,7 +12,7 @@ from pyg_stock.data.reading.options import as_names
 from pyg_stock.errors import UserError
 from pyg_stock.evaluation.labels import LabelSource, is_own, label_name
 from pyg_stock.evaluation.trial import Trial
-from pyg_stock.inference.header import METRICS, REPORT, TRIAL, Label, Update
+from pyg_stock.inference.header import METRICS, REPORT, TRIAL, Update, return_settings
 from pyg_stock.inference.run import Run
 from pyg_stock.inference.settings import Settings
 from pyg_stock.report.update import UpdateSummary
@@ -127,9 +127,8 @@ def _check_resumed(folder: RunFolder, record: Update) -> None:
 def _summary(run: Run, market: Market) -> UpdateSummary:
     record, trial = run.manifest.updates[-1], None
     if record.trial:
-        label = run.settings.model_dump(include=set(Label.model_fields))
         scores = run.manifest.read_table(run.folder, TRIAL)
-        trial = Trial.of_scores(scores, run.scores, market, **label)
+        trial = Trial.of_scores(scores, run.scores, market, **return_settings(run.settings))
     scratch = sum(each.seconds for (fold, _), each in run.records.items() if fold == record.base)
     about = record.model_dump(exclude={"trial", "base"}) | {"training_seconds": scratch}
     return UpdateSummary(run.folds[-1]["test"][1], about, trial)
