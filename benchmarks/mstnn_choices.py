@@ -2,12 +2,14 @@
 
     python benchmarks/mstnn_choices.py cnn $PYG_STOCK_DATA/nasdaq --seeds 3
     python benchmarks/mstnn_choices.py paper $PYG_STOCK_DATA/nasdaq
+    python benchmarks/mstnn_choices.py causes $PYG_STOCK_DATA/nasdaq --seeds 3
     python benchmarks/mstnn_choices.py linear $PYG_STOCK_DATA/nasdaq
     python benchmarks/mstnn_choices.py planted
 
-`cnn` and `paper` train one network for a fixed number of epochs on three years, and evaluate it on
-the next year. `linear` fits the paper's inputs by least squares. None uses a day of the protocol's
-test period, which starts on 2016-12-13. `planted` looks for the simulated market's known signal.
+`cnn`, `paper` and `causes` train one network for a fixed number of epochs on three years, and
+evaluate it on the next year. `linear` fits the paper's inputs by least squares. None uses a day of
+the protocol's test period, which starts on 2016-12-13. `planted` looks for the simulated market's
+known signal.
 """
 
 import argparse
@@ -40,6 +42,7 @@ FOLDS = {
     2016: {"train": "2013-01-02:2015-12-17", "valid": "2015-12-18:2016-12-12"},
 }
 STRONG, WEAK, NO_CNN = {"weight_decay": 1e-2}, {"weight_decay": 1e-5}, {"filters": "none"}
+NO_NORM = {"layer_norm": False}
 MEANS = [f"mean_{days}" for days in (5, 10, 20, 30)]
 STANDARDISED = {"features": "none", "feature": ["excess_return", *MEANS]}
 CNN = {"with the 3D CNN": {"filters": "ab"}, "without it": NO_CNN}
@@ -53,6 +56,12 @@ PAPER = {
     "L2 1e-5, outputs centred each day": WEAK | {"relative": True},
     "L2 1e-5, kernels start at today only": WEAK | {"init": "today"},
     "L2 1e-5, no CNN": WEAK | NO_CNN,
+}
+CAUSES = {
+    "the recipe": {},
+    "no CNN": NO_CNN,
+    "no layer norm": NO_NORM,
+    "neither": NO_CNN | NO_NORM,
 }
 PLANTED = {
     "L2 1e-2": STRONG,
@@ -152,6 +161,7 @@ def planted(data: None, seeds: int) -> Rows:
 STUDIES = {
     "cnn": partial(compare, CNN, [2015, 2016], epochs=3),
     "paper": partial(compare, PAPER, [2016], recipe="paper", epochs=10),
+    "causes": partial(compare, CAUSES, [2016], recipe="paper", epochs=10),
     "linear": linear,
     "planted": planted,
 }
@@ -161,7 +171,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("study", choices=STUDIES)
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--seeds", type=int, default=1, help="for the studies cnn and paper")
+    parser.add_argument("--seeds", type=int, default=1, help="for cnn, paper and causes")
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
     args = parser.parse_args()
     if (args.data is None) != (args.study == "planted"):

@@ -43,6 +43,8 @@ class MSTNN(nn.Module):
         relations: The sample's relations to use. Each gets its own THAN layers and its own output
             layer, which starts at zero. The output is the bias plus the parts in
             ``Forecast.details``: ``own_and_industry``, and ``relation:NAME`` for each relation.
+        layer_norm: Whether to normalise each stock's features before the output layer, as the
+            paper does. With only the paper's five inputs, that removes most of their signal.
     """
 
     recipes: ClassVar[Recipes] = {
@@ -83,9 +85,10 @@ class MSTNN(nn.Module):
         dropout: float = 0.0,
         relative: bool = True,
         relations: Sequence[str] = (),
+        layer_norm: bool = True,
     ) -> None:
         super().__init__()
-        self.relative = relative
+        self.relative, self.layer_norm = relative, layer_norm
         self.reach = window - 1 if temporal else 0
         self.history = num_layers * self.reach
         self.cnn, width = None, in_channels
@@ -110,7 +113,7 @@ class MSTNN(nn.Module):
 
         self.than = than()
         joined = width + (head_channels if num_layers else 0)
-        self.norm = nn.LayerNorm(joined)
+        self.norm = nn.LayerNorm(joined) if layer_norm else nn.Identity()
         self.dropout = nn.Dropout(dropout)
         self.head = nn.Linear(joined, out_channels, bias=False)
         self.bias = nn.Parameter(torch.zeros(out_channels))
@@ -135,7 +138,7 @@ class MSTNN(nn.Module):
         if self.than:
             peers, details = self._attend(self.than, x, data, None, return_attention)
             joined = torch.cat([joined, peers], dim=-1)
-        parts = [self.head(self.dropout(F.leaky_relu(self.norm(joined), inplace=True)))]
+        parts = [self.head(self.dropout(F.leaky_relu(self.norm(joined), inplace=self.layer_norm)))]
         for relation, than, head in zip(
             self.relations, self.relation_thans, self.relation_heads, strict=True
         ):

@@ -32,6 +32,7 @@ def test_equals_the_model_in_plain_torch(market, recipe, peer):
         {"temporal": False},
         {"encoding": "none"},
         {"encoding": "absolute"},
+        {"layer_norm": False},
     ],
 )
 def test_each_ablation_changes_the_scores_and_leaves_no_idle_weight(market, change):
@@ -43,6 +44,15 @@ def test_each_ablation_changes_the_scores_and_leaves_no_idle_weight(market, chan
     assert not torch.allclose(changed, scores)
     changed.square().sum().backward()
     assert all(weight.grad is not None for weight in model.parameters())
+
+
+@pytest.mark.parametrize("layer_norm", [True, False])
+def test_layer_norm_hides_a_move_that_all_the_papers_inputs_share(market, layer_norm):
+    bare = {"filters": "none", "num_layers": 0, "dropout": 0, "layer_norm": layer_norm}
+    model, data, _ = built(market, "mstnn", recipe="paper", **bare)
+    before = model(data).output
+    data["stock"].x += 0.05
+    assert torch.allclose(model(data).output, before, atol=1e-3) == layer_norm
 
 
 def test_relative_outputs_leave_the_markets_direction_to_the_bias(market):
