@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from measure import markdown_table, publish
 from paired_portfolios import header, paired_rows, trade
-from portfolio_models import FactorForecasts, LargeStocks
+from portfolio_models import FactorForecasts, LargeStocks, StyleForecasts
 
 import pyg_stock
 from pyg_stock.allocation.risk_day import RiskForecast
@@ -43,6 +43,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "concepts": {"relations": "concepts"},
     "exposures": {"exposures": True},
     "factor-forecasts": {"exposures": True, "model": FactorForecasts},
+    "style-forecasts": {"model": StyleForecasts},
     "no-graph": {"prior": False, "hidden": False},
 }
 HORIZONS = (5, 10, 20)
