@@ -329,6 +329,19 @@ def test_a_run_scores_the_day_and_keeps_its_record(tmp_path):
     assert not result.table.equals(orders(scores=run, **options).table)
 
 
+def test_a_record_still_gives_orders_after_a_switch_to_a_run_without_a_portfolio_score(tmp_path):
+    quick = {"epochs": 1, "refit_epochs": 0, "members": 1, "days_per_step": 32, "horizons": (5,)}
+    days, live = books.MARKET.dates[ROW + 1 : ROW + 3], tmp_path / "live"
+    for day, weight in zip(days, (0.02, 0), strict=True):
+        out = tmp_path / f"run{weight}"
+        run = pyg_stock.train(books.MARKET.until(DAY), out, portfolio=weight, **quick)
+        pyg_stock.predict(run, books.MARKET, asof=day, record=live)
+    first, last = (rows for _, rows in open_scores(live)[0].groupby("date"))
+    assert not first["score_portfolio"].equals(first["score_5"])
+    assert last["score_portfolio"].equals(last["score_5"])
+    assert len(orders(scores=live, market=books.MARKET, holdings={}, cash=1e7, asof=days[-1]).table)
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
 def test_a_rerun_gives_the_same_bytes_and_replaces_no_other_orders(tmp_path, usual, suffix):
     out = tmp_path / f"orders{suffix}"

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pydantic
 
+from pyg_stock.allocation.outlook import HORIZON
 from pyg_stock.data.reading.typed import blaming
 from pyg_stock.errors import DataWarning, UserError, plural
-from pyg_stock.evaluation.scores import IN_SAMPLE, KEYS
+from pyg_stock.evaluation.scores import IN_SAMPLE, KEYS, PORTFOLIO_SCORE, default_column
 from pyg_stock.files import changing
 from pyg_stock.outputs.record import Record
 from pyg_stock.outputs.replacing import locked_record, replace_files
@@ -146,6 +147,10 @@ class LiveRecord:
                 f"{self.folder} has scores of the run {min(unknown)}, which its {MANIFEST} does "
                 "not list. Remove the files that were copied from another record."
             )
+        if PORTFOLIO_SCORE in rows:
+            # On the days of a run without that score, the optimiser took the one that it had.
+            stand_in = rows[default_column(list(rows), None, HORIZON)]
+            rows[PORTFOLIO_SCORE] = rows[PORTFOLIO_SCORE].fillna(stand_in)
         return rows, runs
 
     def _day(self, name: str) -> pd.DataFrame:
