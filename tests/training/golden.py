@@ -21,7 +21,8 @@ MODELS = {
     "factorgcl": FACTORGCL | {"encoder": "streaming"},
     "factorgcl-gated": FACTORGCL | {"encoder": "gated"},
     "mstnn": {"model": "mstnn", "heads": 2, "head_channels": 4},
-    "factorgcl-features2": FACTORGCL,
+    "factorgcl-features2": FACTORGCL | {"portfolio": 0},
+    "factorgcl-portfolio": FACTORGCL,
 }
 PARENT, UPDATED = "factorgcl-features2", "factorgcl-updated"
 
