@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from pyg_stock.workflows.tuning import Tuner
     from pyg_stock.workflows.update import update
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BadDataError",
