@@ -22,7 +22,7 @@ def signal_caveats(metrics: EvaluationMetrics) -> list[str]:
     horizons = metrics["horizons"]
     if weak := [str(h) for h, each in horizons.items() if each["reversal"]["ic_high"] < 0]:
         found.append(
-            f"Reversal has a negative IC over {', '.join(weak)} "
+            f"Reversal has a negative IC over {' and '.join(weak)} "
             f"{'day' if weak == ['1'] else 'days'}, so it is easy to beat there. Buying recent "
             "winners would have been a harder rule to beat."
         )

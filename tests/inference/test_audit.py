@@ -32,7 +32,8 @@ def test_our_models_pass(fitted):
     [
         ("factorgcl", {"recipe": "paper", "days_per_step": 1}),
         ("mstnn", {"recipe": "paper"}),
-        *((name, {"universe": "SIM50"}) for name in ("factorgcl", "master", "stockmixer")),
+        *((name, {"universe": "SIM50"}) for name in ("factorgcl", "master")),
+        ("stockmixer", {"universe": "SIM50", "num_states": 20}),
     ],
 )
 def test_other_recipes_and_models_pass(model, settings):

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 from torch import Tensor, nn
 
 from pyg_stock.models.baselines.blocks import Block, RankingBaseline, Recipes, Slots
@@ -25,11 +25,12 @@ class StockMixer(RankingBaseline):
 
     Args:
         num_series: Project the features to this many channels first. With 0 they are used directly.
+        num_states: With 0 the stocks are not mixed, which is one of the paper's ablations. The
+            tuned recipe does that, because each stock's weights learn how it did in training.
     """
 
     recipes: ClassVar[Recipes] = {
-        # The market states are sums over all the stocks, so a step must see them all.
-        "tuned": {"lr": 1.5e-3, "stocks_per_step": None},
+        "tuned": {"lr": 1e-2, "num_states": 0},
         "paper": {"features": "averages", "window": 16, "num_series": 0},
     }
 
@@ -42,7 +43,7 @@ class StockMixer(RankingBaseline):
         trend: bool = False,
         window: Annotated[int, Field(gt=0, multiple_of=2)] = 8,
         num_series: NonNegativeInt = 16,
-        num_states: PositiveInt = 20,
+        num_states: NonNegativeInt = 20,
         rank_weight: NonNegativeFloat = 0.1,
     ) -> None:
         super().__init__(features, window)
@@ -51,10 +52,12 @@ class StockMixer(RankingBaseline):
         self.halve = nn.Linear(2 * width, width)
         self.fine, self.coarse = Mixer(window, width), Mixer(window // 2, width)
         self.collapse = nn.Linear(width, 1)
-        self.write = Slots(_uniform(num_stocks, num_states, num_stocks), default=0.0)
-        self.state_bias = nn.Parameter(torch.zeros(num_states, 1))
-        self.read_out = Slots(_uniform(num_stocks, num_states + 1, num_states))
-        self.head = nn.Linear(5 * window, out_channels)
+        self.num_states = num_states
+        if num_states:
+            self.write = Slots(_uniform(num_stocks, num_states, num_stocks), default=0.0)
+            self.state_bias = nn.Parameter(torch.zeros(num_states, 1))
+            self.read_out = Slots(_uniform(num_stocks, num_states + 1, num_states))
+        self.head = nn.Linear(5 * window // (1 if num_states else 2), out_channels)
 
     def mix_stocks(
         self, h: Tensor, write: Tensor, read: Tensor, present: Tensor | None = None
@@ -67,6 +70,8 @@ class StockMixer(RankingBaseline):
         x, nodes = block.windows(self.project(block.x)), block.nodes
         halved = self.halve(x.unflatten(1, (-1, 2)).flatten(2))
         h = self.collapse(torch.cat([x, self.fine(x), self.coarse(halved)], dim=1)).squeeze(-1)
+        if not self.num_states:
+            return self.head(h)
         slot = block.data["stock"].slot[nodes.stock]
         market = nodes.each(self.mix_stocks, h, self.write(slot), self.read_out(slot))
         return self.head(torch.cat([h, market], dim=1))

@@ -82,6 +82,16 @@ def test_stockmixer_weights_follow_the_slot():
     assert not torch.allclose(model(data).output, before)
 
 
+def test_stockmixer_without_states_scores_each_stock_by_its_own_past_alone():
+    model, data = build(StockMixer, num_stocks=8, num_states=0)
+    before = model(data).output
+    data["stock"].slot = data["stock"].slot.flip(0)
+    data["stock"].x[:, 0] += 1
+    after = model(data).output
+    assert_close(after[:, 1:], before[:, 1:])
+    assert not torch.allclose(after[:, 0], before[:, 0])
+
+
 def test_stockmixer_lets_a_new_stock_read_the_market_but_not_write_to_it():
     model, data = build(StockMixer, num_stocks=8)
     with torch.no_grad():
