@@ -36,11 +36,13 @@ def variant_table(
     market: Market,
     fits: Mapping[str, list[Fitted]],
     extra: Mapping[str, Callable[[Fitted], str]] = {},
+    universe: str | None = None,
 ) -> str:
     """Test IC by horizon, and each variant's day-paired difference from the first one's."""
     settings = next(iter(fits.values()))[0].settings
     horizons = settings.horizons
     returns = list(forward_returns(market, horizons, settings.lag, settings.price))
+    returns = np.where(market.universe(universe), returns, np.nan)
     rows, reference = [], None
     for name, seeds in fits.items():
         panels = [ScorePanel.from_table(fit.scores, market) for fit in seeds]
