@@ -1,9 +1,12 @@
 """Which changes to FactorGCL's recipe make its portfolios earn more, judged on 2016 to 2019.
 
     python benchmarks/portfolio_choices.py $PYG_STOCK_DATA/ashare
+    python benchmarks/portfolio_choices.py $PYG_STOCK_DATA/ashare --variants default concepts \\
+        --folds 2019
 
 The market is cut at the end of 2019, so no test day is read. There are two folds, each with a
-risk model fitted on its earlier years. Scores are kept in --out, and a second call goes on there.
+risk model fitted on its earlier years. The concepts begin in 2017, after those folds' training
+years, so they have a later fold. Scores are kept in --out, and a second call goes on there.
 """
 
 import argparse
@@ -30,10 +33,11 @@ from pyg_stock.workflows.risk_fitting import fit_risk
 FOLDS = {
     "2016": ({"walk_forward": "30m:6m:2y", "test": "2016:2017"}, "2014:2015"),
     "2018": ({"walk_forward": "4y:1y:2y", "test": "2018:2019"}, "2014:2017"),
+    "2019": ({"train": "2017:2018-08", "valid": "2018-09:2018", "test": "2019:2019"}, "2014:2018"),
 }
 """The periods of the forecasts, and the training period of the risk model."""
 VARIANTS: dict[str, dict[str, Any]] = {
-    "default": {},
+    "default": {"relations": ()},  # A fold from 2017 would otherwise take up the concepts.
     "longer": {"enough_steps": 2400},
     "wider": {"hidden_channels": 64},
     "long-memory": {"half_life": None},
@@ -46,13 +50,14 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "style-forecasts": {"model": StyleForecasts},
     "no-graph": {"prior": False, "hidden": False},
 }
+USUAL_VARIANTS = [name for name in VARIANTS if name != "concepts"]
 HORIZONS = (5, 10, 20)
 """Those that every variant forecasts."""
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("data", type=Path)
-parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
-parser.add_argument("--folds", nargs="+", choices=FOLDS, default=list(FOLDS))
+parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=USUAL_VARIANTS)
+parser.add_argument("--folds", nargs="+", choices=FOLDS, default=["2016", "2018"])
 parser.add_argument("--seeds", type=int, default=3)
 parser.add_argument("--members", type=int, default=2)
 parser.add_argument("--out", type=Path, default=Path("runs/benchmarks/portfolio-choices"))
