@@ -37,7 +37,7 @@ FOLDS = {
 }
 """The periods of the forecasts, and the training period of the risk model."""
 VARIANTS: dict[str, dict[str, Any]] = {
-    "default": {"relations": ()},  # A fold from 2017 would otherwise take up the concepts.
+    "default": {},
     "longer": {"enough_steps": 2400},
     "wider": {"hidden_channels": 64},
     "long-memory": {"half_life": None},
@@ -90,7 +90,8 @@ def with_exposures(fold: str) -> Market:
 
 def scores_of(variant: str, fold: str) -> list[ScorePanel]:
     """The variant's scores on the fold's test days, for each seed."""
-    given = FOLDS[fold][0] | {"members": args.members} | VARIANTS[variant]
+    # Relations are off, or every variant would take up the concepts in a fold from 2017.
+    given = FOLDS[fold][0] | {"members": args.members, "relations": ()} | VARIANTS[variant]
     stem = f"{variant}-{fold}-members{args.members}"
     files = [args.out / f"{stem}-seed{seed}.parquet" for seed in range(args.seeds)]
     if seeds := [seed for seed, file in enumerate(files) if not file.exists()]:
